@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import mcmcfit as mf
-from output.make_coda_files import FOLDER, awkward_fit
+from results.make_coda_files import FOLDER, awkward_fit
 
 READ_BY_R = json.loads((FOLDER / "read_by_r.json").read_text())
 JAGS = mf.read_coda(FOLDER / "CODA")

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import mcmcfit as mf
+from generic import posteriors
+from generic.posteriors import normal, two_hills
 from mcmcfit._engine.mixture import Mixture
 from mcmcfit.generic._overview import pilot
 from mcmcfit.generic._problem import pose
 from mcmcfit.generic.tempering import _ladder
 from reference import assert_moments
-from toolbox import posteriors
-from toolbox.posteriors import normal, two_hills
 
 
 def share_within_error(indicator, expected):

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import mcmcfit as mf
-from formulas.catalogue import REGRESSIONS, Model, frame, named
+from inputs.catalogue import REGRESSIONS, Model, frame, named
 
 D = frame().assign(d=lambda d: d.index % 2, w=lambda d: d.index % 4)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mcmcfit as mf
-from formulas.catalogue import frame
+from inputs.catalogue import frame
 
 D = frame()
 SETTINGS = {"shift": 1.0}

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import mcmcfit as mf
-from formulas.catalogue import frame
+from inputs.catalogue import frame
 
 D = frame(30, seed=3).assign(w=lambda d: d.index % 3, n=lambda d: d.k + 2)
 X, Y = D.x.to_numpy(), D.y.to_numpy()

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import mcmcfit as mf
+from generic import posteriors
+from generic.posteriors import LINKAGE, linkage, murray, normal, two_hills
 from mcmcfit.generic.importance import pareto_k
 from reference import assert_moments
-from toolbox import posteriors
-from toolbox.posteriors import LINKAGE, linkage, murray, normal, two_hills
 
 both_counts = pytest.mark.parametrize("counts", LINKAGE)
 Y = np.array([2.1, 0.4, 3.3, 1.9, 2.8, 1.2, 2.2, 4.0, 0.9, 2.5, 1.7, 3.1])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mcmcfit as mf
-from formulas.catalogue import frame
+from inputs.catalogue import frame
 
 D = frame()
 ODD = r"<b>a|b</b> & 5% $x_1$ #{~}^\ *[c](d)"

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mcmcfit as mf
+from generic import posteriors
+from generic.posteriors import normal, two_hills
 from reference import assert_moments, assert_quantiles
-from toolbox import posteriors
-from toolbox.posteriors import normal, two_hills
 
 ignore_short = pytest.mark.filterwarnings("ignore::mcmcfit.ConvergenceWarning")
 

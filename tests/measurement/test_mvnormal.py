@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import mcmcfit as mf
+from generic import posteriors
 from reference import assert_moments
-from toolbox import posteriors
 
 ignore_short = pytest.mark.filterwarnings("ignore::mcmcfit.ConvergenceWarning")
 NA = np.nan

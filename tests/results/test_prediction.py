@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import mcmcfit as mf
-from formulas.catalogue import REGRESSIONS, frame, named
+from inputs.catalogue import REGRESSIONS, frame, named
 from mcmcfit.results.analysis import blocks
 from mcmcfit.results.family import truncated_normal
 

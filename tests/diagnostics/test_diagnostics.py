@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy import linalg, signal, stats
 
 import mcmcfit as mf
+from diagnostics.make_coda_values import draws
 from mcmcfit import diagnostics as dg
 from mcmcfit.diagnostics.stationarity import _cramer_von_mises_tail
-from output.make_coda_values import draws
 
 DRAWS = draws()
 NAMES = list("abcde")

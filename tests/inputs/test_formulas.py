@@ -4,7 +4,7 @@ import patsy
 import pytest
 
 import mcmcfit as mf
-from formulas.catalogue import frame
+from inputs.catalogue import frame
 from mcmcfit._inputs import terms
 from mcmcfit._inputs.design import build_design
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import mcmcfit as mf
+from diagnostics.make_coda_values import CASES, HERE, draws
 from mcmcfit import diagnostics as dg
-from output.make_coda_values import CASES, HERE, draws
 
-STORED = json.loads((HERE / "data" / "coda.json").read_text())
+STORED = json.loads((HERE / "coda.json").read_text())
 DRAWS = draws()
 CALLS = {
     "summary": dg.coda_summary,

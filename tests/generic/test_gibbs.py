@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import mcmcfit as mf
+from generic.posteriors import LINKAGE, draw_x, linkage, normal, two_hills, y_given_x
 from reference import assert_moments
-from toolbox.posteriors import LINKAGE, draw_x, linkage, normal, two_hills, y_given_x
 
 ignore_short = pytest.mark.filterwarnings("ignore::mcmcfit.ConvergenceWarning")
 

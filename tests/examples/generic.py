@@ -1,5 +1,5 @@
 import mcmcfit as mf
-from toolbox import posteriors
+from generic import posteriors
 
 load = mf.datasets.load
 STEPS = {"x": posteriors.draw_x, "y": mf.metropolis_step(posteriors.y_given_x)}

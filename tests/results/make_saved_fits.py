@@ -13,7 +13,7 @@ import numpy as np
 import mcmcfit as mf
 
 TESTS = Path(__file__).parents[1]
-FOLDER = TESTS / "output" / "data" / "version1"
+FOLDER = TESTS / "results" / "data" / "version1"
 
 
 def birth_weights():

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mcmcfit as mf
-from formulas.catalogue import REGRESSIONS, frame
+from inputs.catalogue import REGRESSIONS, frame
 from mcmcfit._inputs.design import build_design
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcmcfit.DataWarning")

@@ -12,7 +12,7 @@ import pytest
 
 import mcmcfit as mf
 from mcmcfit.results.storage import classes
-from output.make_saved_fits import FOLDER
+from results.make_saved_fits import FOLDER
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcmcfit.ConvergenceWarning")
 every_file = pytest.mark.parametrize("path", sorted(FOLDER.glob("*.npz")), ids=lambda p: p.stem)

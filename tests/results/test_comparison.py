@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import mcmcfit as mf
-from formulas.catalogue import REGRESSIONS, frame, named
+from inputs.catalogue import REGRESSIONS, frame, named
 
 D = frame(60)
 

@@ -1,4 +1,4 @@
-"""Write data/coda.json: what R's coda and mcmc packages give for `draws()`."""
+"""Write coda.json: what R's coda and mcmc packages give for `draws()`."""
 
 import json
 import subprocess
@@ -68,4 +68,4 @@ def from_r(length, start, thin):
 
 if __name__ == "__main__":
     values = {case: from_r(*numbers) for case, numbers in CASES.items()}
-    (HERE / "data" / "coda.json").write_text(json.dumps(values).replace("], ", "],\n") + "\n")
+    (HERE / "coda.json").write_text(json.dumps(values).replace("], ", "],\n") + "\n")

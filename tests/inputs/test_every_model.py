@@ -9,7 +9,7 @@ import pyarrow
 import pytest
 
 import mcmcfit as mf
-from formulas.catalogue import EVERY, FLAT, REGRESSIONS, frame, named
+from inputs.catalogue import EVERY, FLAT, REGRESSIONS, frame, named
 
 D = frame()
 GAP = D.assign(x=D.x.mask(D.index == 0))
