@@ -84,7 +84,7 @@ def test_refusals_name_the_cause(message):
 
 
 def test_too_many_cells_are_refused(monkeypatch):
-    monkeypatch.setattr("mcmcfit.models.measurement._factor_data.MOST_CELLS", 399)
+    monkeypatch.setattr("mcmcfit.models.measurement.factors._data.MOST_CELLS", 399)
     assert fit().info["rows_used"] == 80
     with pytest.raises(mf.InputError, match="400 cells"):
         fit(LEVELS, model=mf.ordfactanal)

@@ -14,10 +14,10 @@ from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.independence import Independence
 from mcmcfit._kernels.leaping import Leaping
 from mcmcfit._kernels.metric import Metric
-from mcmcfit.models.measurement._factor_data import FactorData
-from mcmcfit.models.measurement._factor_model import FactorModel
-from mcmcfit.models.measurement._factor_prior import Choices, factor_prior
-from mcmcfit.models.measurement._factor_starts import admissible
+from mcmcfit.models.measurement.factors._data import FactorData
+from mcmcfit.models.measurement.factors._model import FactorModel
+from mcmcfit.models.measurement.factors._prior import Choices, factor_prior
+from mcmcfit.models.measurement.factors._starts import admissible
 
 NAMES, FACTORS, PRECISION, A0, B0, GAP_RATE = tuple("abcde"), 2, 1.5, 8.0, 5.0, 1.2
 

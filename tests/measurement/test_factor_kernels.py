@@ -11,9 +11,9 @@ from mcmcfit._inputs.variables import read_variables
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.factors import Factors
 from mcmcfit._kernels.orientation import Orientation
-from mcmcfit.models.measurement._factor_data import FactorData
-from mcmcfit.models.measurement._factor_model import FactorModel
-from mcmcfit.models.measurement._factor_prior import Choices, factor_prior
+from mcmcfit.models.measurement.factors._data import FactorData
+from mcmcfit.models.measurement.factors._model import FactorModel
+from mcmcfit.models.measurement.factors._prior import Choices, factor_prior
 
 NAMES = tuple("abcdefg")
 SHAPES = {

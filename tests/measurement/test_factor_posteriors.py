@@ -182,7 +182,7 @@ def test_the_sampler_for_many_parameters_agrees_with_the_one_for_few(model, monk
     data = data.round().clip(-1, 1)
     signs = {"a": {1: "+"}, "h": {1: "-"}}
     few = model(data, factors=1, lambda_constraints=signs, seed=1).summary()
-    monkeypatch.setattr("mcmcfit.models.measurement._factor_layout.MOST_DENSE", 0)
+    monkeypatch.setattr("mcmcfit.models.measurement.factors._layout.MOST_DENSE", 0)
     many = model(data, factors=1, lambda_constraints=signs, seed=2)
     assert "stretch" in many._run.recipe.kernel.arguments["target"].arguments
     assert many["Lambda[h, 1]"].max() < 0

@@ -17,15 +17,15 @@ from mcmcfit._inputs.votes import Votes, read_votes, screen, texts
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.populations import Population
 from mcmcfit._types import Array
-from mcmcfit.models.measurement._ideal_fitting import fit
-from mcmcfit.models.measurement._ideal_model import (
+from mcmcfit.models.measurement._identification import most_factors
+from mcmcfit.models.measurement.irt._fitting import fit
+from mcmcfit.models.measurement.irt._model import (
     ItemPrior,
     Layout,
     Model,
     SubjectPrior,
     require_proper,
 )
-from mcmcfit.models.measurement._identification import most_factors
 from mcmcfit.results.ideal_points import IdealPointFit
 
 

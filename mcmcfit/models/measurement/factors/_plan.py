@@ -14,9 +14,9 @@ from mcmcfit._kernels.independence import Independence
 from mcmcfit._kernels.kernel import Kernel
 from mcmcfit._kernels.leaping import Leaping
 from mcmcfit._types import Generator, State
-from mcmcfit.models.measurement._factor_layout import Layout
-from mcmcfit.models.measurement._factor_model import FactorModel, turned
-from mcmcfit.models.measurement._factor_starts import admissible
+from mcmcfit.models.measurement.factors._layout import Layout
+from mcmcfit.models.measurement.factors._model import FactorModel, turned
+from mcmcfit.models.measurement.factors._starts import admissible
 
 # A mode with less than exp(-NEGLIGIBLE) of the largest one's mass is left out.
 NEGLIGIBLE = 7

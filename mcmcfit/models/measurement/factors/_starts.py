@@ -5,8 +5,8 @@ import numpy as np
 from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.constraints import Constraints
 from mcmcfit._types import Array
-from mcmcfit.models.measurement._factor_model import FactorModel, turned
-from mcmcfit.models.measurement._factor_prior import FARTHEST
+from mcmcfit.models.measurement.factors._model import FactorModel, turned
+from mcmcfit.models.measurement.factors._prior import FARTHEST
 
 
 def admissible(model: FactorModel, table: Array, logs: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.arguments import number, per_name
 from mcmcfit._inputs.constraints import Constraints, prior_table, table_constraints
 from mcmcfit._types import Array
-from mcmcfit.models.measurement._factor_data import FactorData
+from mcmcfit.models.measurement.factors._data import FactorData
 
 CONTINUOUS_PRECISION, ORDINAL_PRECISION, INTERCEPT_PRECISION = 1.0, 0.25, 0.04
 VARIANCE_SCALE = 0.15

@@ -9,8 +9,8 @@ from mcmcfit._inputs.priors import ByName
 from mcmcfit._inputs.votes import read_votes, screen
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.populations import Population
-from mcmcfit.models.measurement._ideal_fitting import fit
-from mcmcfit.models.measurement._ideal_model import (
+from mcmcfit.models.measurement.irt._fitting import fit
+from mcmcfit.models.measurement.irt._model import (
     ItemPrior,
     Layout,
     Model,

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from mcmcfit._types import Array
-from mcmcfit.models.measurement._factor_data import FactorData
+from mcmcfit.models.measurement.factors._data import FactorData
 
 # Up to this many variables, the search for solutions has further starts.
 MOST_SEARCHED, MOST_STARTS = 64, 12

@@ -7,11 +7,11 @@ from mcmcfit._engine.settings import Options, Settings, whole_number
 from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.constraints import TableConstraints
 from mcmcfit._inputs.variables import Variables, read_variables
-from mcmcfit.models.measurement._factor_data import FactorData
-from mcmcfit.models.measurement._factor_fit import FactorFit
-from mcmcfit.models.measurement._factor_model import FactorModel, too_many_factors
-from mcmcfit.models.measurement._factor_plan import plan
-from mcmcfit.models.measurement._factor_prior import Choices, factor_prior
+from mcmcfit.models.measurement.factors._data import FactorData
+from mcmcfit.models.measurement.factors._model import FactorModel, too_many_factors
+from mcmcfit.models.measurement.factors._plan import plan
+from mcmcfit.models.measurement.factors._prior import Choices, factor_prior
+from mcmcfit.models.measurement.factors.fit import FactorFit
 
 
 @one_blas_thread()

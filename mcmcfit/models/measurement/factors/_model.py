@@ -10,10 +10,10 @@ from mcmcfit._inputs.constraints import Constraints
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.factors import Factors
 from mcmcfit._types import Array
-from mcmcfit.models.measurement._factor_data import FactorData
-from mcmcfit.models.measurement._factor_guess import guess
-from mcmcfit.models.measurement._factor_prior import FactorPrior
 from mcmcfit.models.measurement._identification import identify, most_factors
+from mcmcfit.models.measurement.factors._data import FactorData
+from mcmcfit.models.measurement.factors._guess import guess
+from mcmcfit.models.measurement.factors._prior import FactorPrior
 from mcmcfit.models.measurement.procrustes import procrustes
 
 

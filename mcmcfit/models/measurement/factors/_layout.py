@@ -14,9 +14,9 @@ from mcmcfit._kernels.factors import Factors
 from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.metric import Metric
 from mcmcfit._types import Array, Generator
-from mcmcfit.models.measurement._factor_guess import score_noise
-from mcmcfit.models.measurement._factor_model import FactorModel
-from mcmcfit.models.measurement._factor_starts import admissible, start_at
+from mcmcfit.models.measurement.factors._guess import score_noise
+from mcmcfit.models.measurement.factors._model import FactorModel
+from mcmcfit.models.measurement.factors._starts import admissible, start_at
 
 # Beyond this many parameters, a dense metric costs more than it saves.
 MOST_DENSE = 300

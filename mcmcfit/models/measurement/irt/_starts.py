@@ -9,9 +9,9 @@ from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.constraints import Constraints
 from mcmcfit._inputs.votes import texts
 from mcmcfit._types import Array, Generator, State
-from mcmcfit.models.measurement._ideal_guess import Decomposition
-from mcmcfit.models.measurement._ideal_model import Model
 from mcmcfit.models.measurement._identification import Identification, identify
+from mcmcfit.models.measurement.irt._guess import Decomposition
+from mcmcfit.models.measurement.irt._model import Model
 
 _OVERDISPERSION = 1.5
 

@@ -13,10 +13,10 @@ from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.populations import Population
 from mcmcfit._types import Array, State
 from mcmcfit.models.measurement._cells import pack
-from mcmcfit.models.measurement._ideal_guess import separate_groups
-from mcmcfit.models.measurement._ideal_model import Model
-from mcmcfit.models.measurement._ideal_moves import plan_moves
-from mcmcfit.models.measurement._ideal_starts import (
+from mcmcfit.models.measurement.irt._guess import separate_groups
+from mcmcfit.models.measurement.irt._model import Model
+from mcmcfit.models.measurement.irt._moves import plan_moves
+from mcmcfit.models.measurement.irt._starts import (
     Gauge,
     Guess,
     choose_gauge,

@@ -12,7 +12,7 @@ from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.cells import Cells
 from mcmcfit._types import Array
 from mcmcfit.models.measurement._cells import pack
-from mcmcfit.models.measurement._ideal_model import Layout
+from mcmcfit.models.measurement.irt._model import Layout
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -1,0 +1,1 @@
+"""Factor analysis of continuous and ordinal variables."""
