@@ -14,8 +14,8 @@ from mcmcfit._engine.peaks import Peak, Survey
 from mcmcfit._errors import InputError
 from mcmcfit._inputs.arguments import finite_array
 from mcmcfit._types import Array
-from mcmcfit.generic import _overview as overview
 from mcmcfit.generic._problem import pose
+from mcmcfit.generic._search import fixed_rng, masses, surveyed
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def find_modes(
     problem = pose(fun, points[0], names, args, vectorized, "starts", checked=False)
     inside = points[problem.blueprint().build().log_density(points) > -np.inf]
     problem = pose(fun, [*inside, points[0]][0], names, args, vectorized, "every start")
-    survey = overview.surveyed(problem, overview.fixed_rng() if search else None, inside)
+    survey = surveyed(problem, fixed_rng() if search else None, inside)
     with np.errstate(all="ignore"):
         peaks = survey.modes(survey.peaks)
         tops = [peak.point if peak.regular else _polished(survey, peak) for peak in peaks]
@@ -107,7 +107,7 @@ def find_modes(
                 pd.DataFrame(peak.root @ peak.root.T, labels, labels),
                 peak.regular,
             )
-            for peak, top, mass in zip(peaks, tops, overview.masses(peaks), strict=True)
+            for peak, top, mass in zip(peaks, tops, masses(peaks), strict=True)
         )
     )
 

@@ -15,7 +15,8 @@ from mcmcfit._errors import ConvergenceWarning, InputError, warn
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.independence import Resampling
 from mcmcfit._types import Array, Generator
-from mcmcfit.generic import _overview as overview
+from mcmcfit.generic import _proposal as proposal
+from mcmcfit.generic import _search as search
 from mcmcfit.generic._approximation import weighted_mean
 from mcmcfit.generic._problem import Problem, pose
 from mcmcfit.results.chain import Chain
@@ -90,8 +91,8 @@ def importance(
     if size * problem.dim > MOST_VALUES:
         raise InputError(f"size must be at most {MOST_VALUES // problem.dim:,}, not {size:,}.")
     given, rng = problem.given_starts(settings), settings.rng
-    survey = overview.surveyed(problem, rng, given)
-    sample = _weighed(problem, overview.approximate(problem, survey, rng), rng, size)
+    survey = search.surveyed(problem, rng, given)
+    sample = _weighed(problem, proposal.approximate(problem, survey, rng), rng, size)
     weights = sample.weights
     if not weights.any():
         raise InputError(f"None of {size:,} proposed points had positive density. {ADVICE}")
@@ -106,7 +107,7 @@ def importance(
         warn(f"The importance weights are heavy-tailed. {note} {ADVICE}", ConvergenceWarning)
     pool = int(np.clip(np.ceil(2 * len(weights) / ess), 3, 64))
     recipe = Recipe(
-        Blueprint(Resampling, source=overview.jumps(problem, sample.mixture), pool=pool),
+        Blueprint(Resampling, source=proposal.jumps(problem, sample.mixture), pool=pool),
         problem.names,
         f"importance resampling from pools of {pool}",
         burnin=30,
@@ -115,12 +116,12 @@ def importance(
         serial=problem.in_python,
         advice=ADVICE,
     )
-    modes = overview.notable_modes(survey)
+    modes = search.notable_modes(survey)
     return ImportanceFit._sample(
         recipe,
-        overview.resampled_starts(problem, sample.mixture, modes, given, rng),
+        search.resampled_starts(problem, sample.mixture, modes, given, rng),
         settings,
-        overview.describe(modes, note),
+        search.describe(modes, note),
         points=sample.points,
         weights=weights,
         pareto_k=tail,

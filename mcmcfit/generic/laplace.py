@@ -16,7 +16,7 @@ from mcmcfit._engine.peaks import ascend
 from mcmcfit._engine.proposal import normalised
 from mcmcfit._errors import InputError
 from mcmcfit._types import Array
-from mcmcfit.generic import _overview as overview
+from mcmcfit.generic import _search as search
 from mcmcfit.generic._approximation import Approximation
 from mcmcfit.generic._problem import Problem, pose
 
@@ -187,9 +187,9 @@ def laplace(
     `log_evidence`, `expect(g)` and `marginal(name)`.
     """
     problem = pose(fun, theta_init, names, args, vectorized)
-    survey = overview.surveyed(problem, overview.fixed_rng())
-    spill, hills = overview.spill(problem, survey), []
-    for peak in overview.notable_modes(survey):
+    survey = search.surveyed(problem, search.fixed_rng())
+    spill, hills = search.spill(problem, survey), []
+    for peak in search.notable_modes(survey):
         with np.errstate(all="ignore"):
             hill = _hill(survey.density, peak.point, peak.root) if peak.regular else None
         if hill is None:

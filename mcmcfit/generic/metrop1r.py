@@ -16,7 +16,8 @@ from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.kernel import Kernel
 from mcmcfit._kernels.walk import Turns, Walk
 from mcmcfit._types import Array
-from mcmcfit.generic import _overview as overview
+from mcmcfit.generic import _proposal as proposal
+from mcmcfit.generic import _search as search
 from mcmcfit.generic._problem import Problem, pose
 from mcmcfit.results.chain import Chain
 
@@ -72,19 +73,19 @@ def metrop1r(
     if root is not None and all(point is not None for point in given):
         states = [{"position": np.array(point)} for point in given]
         return Chain._sample(
-            _plain(problem, scales * root), states, settings, {"model": overview.MODEL}
+            _plain(problem, scales * root), states, settings, {"model": search.MODEL}
         )
 
-    survey = overview.surveyed(problem, settings.rng, given)
+    survey = search.surveyed(problem, settings.rng, given)
     if V is None and tune is None:
-        sample = overview.approximate(problem, survey, settings.rng)
+        sample = proposal.approximate(problem, survey, settings.rng)
         mixture, recipe = sample.mixture, helped_walk(problem, survey, sample)
     else:
-        mixture = overview.around(survey.weighty, df=4)
+        mixture = search.around(survey.weighty, df=4)
         recipe = _plain(problem, scales * (survey.peaks[0].root if root is None else root))
-    modes = overview.notable_modes(survey)
-    states = overview.resampled_starts(problem, mixture, modes, given, settings.rng)
-    fit = Chain._sample(recipe, states, settings, overview.describe(modes))
+    modes = search.notable_modes(survey)
+    states = search.resampled_starts(problem, mixture, modes, given, settings.rng)
+    fit = Chain._sample(recipe, states, settings, search.describe(modes))
     if len(modes) > 1 and fit.info["converged"]:
         _require_visits(fit, modes)
     return fit
@@ -93,8 +94,8 @@ def metrop1r(
 def _require_visits(fit: Chain, modes: list[Peak]) -> None:
     """One chain, or several started together, can agree while missing a mode that is known."""
     draws = fit.draws.reshape(-1, len(fit.names))
-    visits = np.bincount(overview.nearest(modes, draws), minlength=len(modes))
-    missed = overview.masses(modes) * (visits == 0)
+    visits = np.bincount(search.nearest(modes, draws), minlength=len(modes))
+    missed = search.masses(modes) * (visits == 0)
     if missed.sum() > 0.02:
         fit.info["converged"] = False
         point = modes[missed.argmax()].point.tolist()
@@ -132,14 +133,14 @@ def _recipe(
 
 def _plain(problem: Problem, root: Array, tunes: str = "nothing") -> Recipe:
     dim, walk = problem.dim, _walk(problem, root, tunes)
-    burnin = overview.walk_burnin(dim) if tunes == "shape" else max(500, 50 * dim)
+    burnin = proposal.walk_burnin(dim) if tunes == "shape" else max(500, 50 * dim)
     return _recipe(problem, walk, "random-walk Metropolis", burnin, max(2500, 500 * dim))
 
 
 def helped_walk(problem: Problem, survey: Survey, sample: Sample) -> Recipe:
     """Jumps get more turns the better they compare with a walk's 3 sweeps a parameter a draw."""
     dim, cost, lone = problem.dim, sample.inefficiency, len(survey.weighty) == 1
-    root = overview.walk_root(survey, sample)
+    root = proposal.walk_root(survey, sample)
     if cost < 3 + dim / 2:
         # A shape that needed extra components has corners where jumps alone would stick.
         simple = cost < 4 and len(sample.mixture.shares) <= len(survey.weighty) + 1
@@ -147,9 +148,9 @@ def helped_walk(problem: Problem, survey: Survey, sample: Sample) -> Recipe:
         burnin, length = 320, 2500
     elif cost < len(sample.points) / 5 or not lone:
         walk, lengths = _walk(problem, root, "shape" if lone else "scale"), (16, 16)
-        burnin, length = overview.walk_burnin(dim), max(2500, 250 * dim)
+        burnin, length = proposal.walk_burnin(dim), max(2500, 250 * dim)
     else:
         return _plain(problem, root, "shape")
-    jumps = overview.jumps(problem, sample.mixture)
+    jumps = proposal.jumps(problem, sample.mixture)
     turns = Blueprint(Turns, first=walk, second=jumps, lengths=lengths)
     return _recipe(problem, turns, "random-walk Metropolis with fitted jumps", burnin, length)

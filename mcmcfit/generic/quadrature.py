@@ -18,7 +18,7 @@ from mcmcfit._errors import ConvergenceWarning, InputError, warn
 from mcmcfit._inputs.arguments import number
 from mcmcfit._kernels.student import warped
 from mcmcfit._types import Array
-from mcmcfit.generic import _overview as overview
+from mcmcfit.generic import _search as search
 from mcmcfit.generic._approximation import Approximation, weighted_mean
 from mcmcfit.generic._problem import Problem, pose
 
@@ -94,7 +94,7 @@ def _recentred(normals: Mixture, free: Array, logs: Array) -> Mixture:
 
 def _first_normals(problem: Problem, survey: Survey) -> Mixture:
     """A normal for each peak, on the log or logit scale of any parameter with a bound."""
-    rng, guess = overview.fixed_rng(), overview.around(survey.weighty, df=4)
+    rng, guess = search.fixed_rng(), search.around(survey.weighty, df=4)
     sample = weigh(problem.blueprint(forgiving=True).build(), guess, rng, 1024)
     weights = evened(sample.log_weights, 50)
     if not weights.any():
@@ -193,8 +193,8 @@ def quadrature(
             f"Quadrature takes at most {MOST_PARAMETERS} parameters, not {problem.dim}: its points "
             "multiply with each. Use mf.importance or mf.metrop1r."
         )
-    survey = overview.surveyed(problem, overview.fixed_rng())
-    overview.spill(problem, survey)  # for its errors: the rules below forgive them
+    survey = search.surveyed(problem, search.fixed_rng())
+    search.spill(problem, survey)  # for its errors: the rules below forgive them
     with np.errstate(all="ignore"):
         normals = _first_normals(problem, survey)
         sizes = [size for size in SIZES if len(normals.shares) * size**problem.dim <= most]

@@ -14,8 +14,8 @@ from mcmcfit._errors import InputError, listed
 from mcmcfit._kernels.target import Target
 from mcmcfit._types import Array
 from mcmcfit.diagnostics.ranks import mean_ess
-from mcmcfit.generic._overview import fixed_rng
 from mcmcfit.generic._problem import pose
+from mcmcfit.generic._search import fixed_rng
 from mcmcfit.results.chain import Chain
 from mcmcfit.results.names import positions
 

@@ -18,7 +18,8 @@ from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.tempering import MOST_RUNGS, Tempering, respaced
 from mcmcfit._kernels.walk import Turns
 from mcmcfit._types import Array, Generator, State
-from mcmcfit.generic import _overview as overview
+from mcmcfit.generic import _proposal as proposal
+from mcmcfit.generic import _search as search
 from mcmcfit.generic._problem import Problem, pose
 from mcmcfit.results.chain import Chain
 
@@ -70,7 +71,7 @@ def tempering(
         raise InputError(f"rungs must be at most {MOST_RUNGS}, not {rungs}.")
     problem = pose(fun, theta_init, names, args, vectorized)
     given, rng = problem.given_starts(settings), settings.rng
-    survey = overview.surveyed(problem, rng, given, effort=min(10 * 2**problem.dim, 4000))
+    survey = search.surveyed(problem, rng, given, effort=min(10 * 2**problem.dim, 4000))
     if not survey.peaks[0].regular:
         _comb(problem, survey, rng)
     for _ in range(3):
@@ -78,29 +79,29 @@ def tempering(
         with np.errstate(all="ignore"):
             if not survey.follow_up(pilot.visited):
                 break
-    sample = overview.approximate(problem, survey, rng)
+    sample = proposal.approximate(problem, survey, rng)
     rungs = rungs or int(np.clip(2 * pilot.rejections.sum() + 2, 4, MOST_RUNGS))
     powers = respaced(pilot.powers, pilot.rejections, rungs)
-    ladder = _ladder(problem, powers, pilot.reference, overview.walk_root(survey, sample))
-    jumps = overview.jumps(problem, sample.mixture)
+    ladder = _ladder(problem, powers, pilot.reference, proposal.walk_root(survey, sample))
+    jumps = proposal.jumps(problem, sample.mixture)
     recipe = Recipe(
         Blueprint(Turns, first=ladder, second=jumps, lengths=(1, 1)),
         problem.names,
         f"parallel tempering on {rungs} rungs",
-        burnin=overview.walk_burnin(problem.dim),
+        burnin=proposal.walk_burnin(problem.dim),
         cap=40 + 4 * problem.dim,
         serial=problem.in_python,
         advice=ADVICE,
     )
-    modes = overview.notable_modes(survey)
-    states = overview.resampled_starts(problem, sample.mixture, modes, given, rng)
-    return TemperingFit._sample(recipe, states, settings, overview.describe(modes))
+    modes = search.notable_modes(survey)
+    states = search.resampled_starts(problem, sample.mixture, modes, given, rng)
+    return TemperingFit._sample(recipe, states, settings, search.describe(modes))
 
 
 def _comb(problem: Problem, survey: Survey, rng: Generator) -> None:
     """A plateau gives no hint of a spike on it, so only many independent points can find one."""
     target = problem.blueprint(forgiving=True).build()
-    mixture = overview.approximate(problem, survey, rng).mixture
+    mixture = proposal.approximate(problem, survey, rng).mixture
     with np.errstate(all="ignore"):
         for _ in range(min(2 * problem.dim**2, 200)):
             sample = weigh(target, mixture, rng, 1024)
@@ -120,7 +121,7 @@ class _Pilot:
 
     @classmethod
     def run(cls, problem: Problem, survey: Survey, rng: Generator) -> "_Pilot":
-        span, peak = overview.around(survey.weighty, df=3).merged(), survey.peaks[0]
+        span, peak = search.around(survey.weighty, df=3).merged(), survey.peaks[0]
         reference = replace(span, roots=REACH * span.roots)
         powers = np.append(np.geomspace(1, 1e-3, PILOT_RUNGS - 1), 0)
         state = {"position": peak.point.copy()}

@@ -7,7 +7,7 @@ import mcmcfit as mf
 from generic import posteriors
 from generic.posteriors import normal, two_hills
 from mcmcfit._engine.mixture import Mixture
-from mcmcfit.generic._overview import pilot
+from mcmcfit._engine.pilot import pilot
 from mcmcfit.generic._problem import pose
 from mcmcfit.generic.tempering import _ladder
 from reference import assert_moments

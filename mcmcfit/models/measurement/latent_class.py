@@ -9,6 +9,7 @@ import pandas as pd
 
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.modes import climb
+from mcmcfit._engine.pilot import pilot
 from mcmcfit._engine.proposal import try_out
 from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Options, Settings, whole_number
@@ -23,7 +24,6 @@ from mcmcfit._kernels.latent_class import MOST_CLASSES, Augmentation, LatentClas
 from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.walk import Turns
 from mcmcfit._types import Array, Generator, State
-from mcmcfit.generic._overview import pilot
 from mcmcfit.models.measurement._latent_class_data import Answers
 from mcmcfit.results.chain import Chain
 
