@@ -38,9 +38,8 @@ class Family:
         return np.zeros(len(rows.x), bool)
 
     def link(self, parameters: Array, rows: Rows) -> Array:
-        eta = parameters[:, : rows.x.shape[1]] @ rows.x.T
-        eta += rows.offset
-        return eta
+        eta = cells(len(parameters), len(rows.x))
+        return linear(parameters[:, : rows.x.shape[1]], rows.x, rows.offset, eta)
 
     def mean(self, eta: Array, parameters: Array, rows: Rows) -> Array:
         return eta
@@ -61,6 +60,24 @@ class Family:
     def latent_residuals(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
         """A draw of each row's latent variable given `rows.y`, less eta."""
         raise InputError('This model has no latent normal variable. Use kind="response".')
+
+
+def cells(draws: int, rows: int, *layers: int) -> Array:
+    """An empty (layer, draw, row) array, laid out so that NumPy's inner loops are the long ones."""
+    if draws > rows:
+        return np.empty((*layers, rows, draws)).swapaxes(-1, -2)
+    return np.empty((*layers, draws, rows))
+
+
+def linear(coefficients: Array, x: Array, offset: Array, out: Array) -> Array:
+    """Write each draw's coefficients times each row of x, plus the row's offset, to `cells`."""
+    if out.flags.c_contiguous:
+        np.matmul(coefficients, x.T, out=out)
+    else:
+        np.matmul(x, coefficients.T, out=out.T)
+    if offset.any():
+        out += offset
+    return out
 
 
 def truncated_normal(lower: Array, upper: Array, rng: Generator) -> Array:

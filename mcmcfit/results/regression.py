@@ -11,8 +11,9 @@ import pandas as pd
 from mcmcfit._errors import InputError
 from mcmcfit._inputs.design import Formula, Rows
 from mcmcfit._types import Array
-from mcmcfit.results.analysis import checks, effects, figures, loo, marginal, prediction
+from mcmcfit.results.analysis import checks, figures, loo, marginal, prediction
 from mcmcfit.results.analysis.blocks import pick, streams
+from mcmcfit.results.analysis.effects import Effects
 from mcmcfit.results.analysis.evidence import Evidence, Joint, integrate
 from mcmcfit.results.chain import Chain
 from mcmcfit.results.family import Family
@@ -62,14 +63,18 @@ class RegressionFit(Chain):
         at: Any = None,
         level: float = 0.95,
         draws: int | None = None,
+        tolerance: float = 0.02,
     ) -> pd.DataFrame:
         """Each variable's effect on the predicted mean, averaged over the fitted rows.
 
         It is a derivative through every term that holds the variable; for a factor or a 0/1
         variable, the difference from the reference level. `at` sets variables to one value in all
         rows, as `{"age": 30}`, or to each of a list in turn; "mean" sets the continuous ones.
+
+        With many rows, most draws' averages are approximated, to a root mean square error of
+        `tolerance` posterior sds; 0 is exact. `attrs["approximation_error"]` is what was reached.
         """
-        return effects.marginal_effects(self, variables, at, level, draws)
+        return Effects(self, at, level, draws, tolerance).marginal(variables)
 
     def predict_along(
         self,
@@ -79,13 +84,14 @@ class RegressionFit(Chain):
         at: Any = None,
         level: float = 0.95,
         draws: int | None = 1000,
+        tolerance: float = 0.02,
     ) -> pd.DataFrame:
         """The predicted mean, averaged over the fitted rows, as `variable` crosses its range.
 
-        `by` repeats it for each level, or each quartile, of another variable. `at` is as in
-        `marginal_effects`, and may list the values of these two.
+        `by` repeats it for each level, or each quartile, of another variable. `at` may list the
+        values of these two; it and `tolerance` are as in `marginal_effects`.
         """
-        return effects.predict_along(self, variable, by, at, level, draws)
+        return Effects(self, at, level, draws, tolerance).along(variable, by)
 
     def plot_effect(
         self, variable: str, by: str | None = None, *, ax: Any = None, **options: Any
@@ -129,7 +135,7 @@ class RegressionFit(Chain):
         return prediction.Blockwise(self, quantity, self._rows, picked).array()
 
     def loo(self, *, draws: int | None = None) -> loo.Loo:
-        """Leave-one-out cross-validation by ArviZ's PSIS: `elpd`, `se`, `p_loo` and `pareto_k`."""
+        """Leave-one-out cross-validation by PSIS: `elpd`, `se`, `p_loo` and `pareto_k`."""
         return loo.loo(self, draws)
 
     def log_marginal_likelihood(self, method: str = "bridge", *, seed: Any = None) -> Evidence:

@@ -143,3 +143,15 @@ def test_a_category_keeps_its_colour_across_groups():
     colours = [line.get_color() for line in ax.lines]
     assert colours[:3] == colours[3:]
     assert [line.get_linestyle() for line in ax.lines] == ["-"] * 3 + ["--"] * 3
+
+
+@pytest.mark.parametrize("model", ["logit", "poisson", "tobit", "oprobit", "mnl"])
+def test_averages_over_many_rows_are_within_their_stated_error(model):
+    data = frame(3000).assign(w=lambda d: d.index % 4, rare=lambda d: d.index % 150 == 1)
+    (case,) = (each for each in REGRESSIONS if each.name == model)
+    fit = case("x + log(t) + rare", data, weights="w", prior="weak", chains=2, mcmc=500)
+    for table in (fit.marginal_effects, lambda **more: fit.predict_along("rare", **more)):
+        near, exact = table(), table(tolerance=0)
+        assert exact.attrs["approximation_error"] == 0 < near.attrs["approximation_error"] <= 0.02
+        gaps = abs(near - exact).div(exact.sd, axis=0).to_numpy()
+        assert (gaps < [0.01, 0.01, 0.05, 0.05]).all()

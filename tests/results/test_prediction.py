@@ -192,3 +192,11 @@ def test_latent_residuals():
     np.testing.assert_allclose(np.maximum(latent, 0), np.broadcast_to(D.c, latent.shape), atol=1e-9)
     with pytest.raises(mf.InputError, match="no latent"):
         mf.poisson("k ~ x", D, seed=1).residuals("latent")
+
+
+def test_repeated_rows_get_their_own_summaries():
+    data = D.assign(x=D.x.round(), shift=D.g % 2)
+    fit = mf.poisson("k ~ x + f", data, offset="shift", seed=1)
+    np.testing.assert_allclose(fit.predict_frame()["mean"], fit.predict().mean((0, 1)))
+    fitted = special.logsumexp(fit.log_likelihood(), (0, 1)) - np.log(fit["x"].size)
+    np.testing.assert_allclose(fit.loo().pointwise.eval("elpd + p_loo"), fitted)

@@ -12,7 +12,7 @@ from mcmcfit._errors import InputError
 from mcmcfit._types import Array, Generator
 
 # Few enough numbers that a block and its temporaries stay in a core's cache.
-BLOCK_CELLS = 2**16
+BLOCK_CELLS = 2**17
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -42,7 +42,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
 
     # glibc hands each freed temporary back to the system until it has seen a larger one freed.
     # This one is never touched, and spares the page faults that would take half of the time.
-    np.empty(32 * BLOCK_CELLS)
+    np.empty(16 * BLOCK_CELLS)
     with one_blas_thread():
         # The first runs alone, and so fills whatever the fit caches.
         yield from run(items[:1])

@@ -86,7 +86,7 @@ def _titles(models: Mapping[str, Chain]) -> list[str]:
 
 
 def compare(*fits: Any, draws: int | None = None, **named: Any) -> pd.DataFrame:
-    """Regressions on the same rows, ranked by leave-one-out cross-validation. It needs ArviZ.
+    """Regressions on the same rows, ranked by leave-one-out cross-validation.
 
     Give the fits one by one, in a list, in a dict by name, or as keywords.
 

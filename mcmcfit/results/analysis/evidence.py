@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy
 
+from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.modes import r_factor
 from mcmcfit._errors import InputError, suggestion
 from mcmcfit._types import Array, Generator
@@ -193,7 +194,7 @@ def integrate(joint: Joint, method: Any, rng: Generator) -> Evidence:
     key = method.lower().removesuffix("95") if isinstance(method, str) else ""
     if key not in METHODS:
         raise InputError(f"There is no method {method!r}. {suggestion(method, METHODS)}")
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread():
         density = _Standardised(joint)
         if key == "laplace":
             return Evidence(_laplace(density), np.nan, METHODS[key])

@@ -1,20 +1,19 @@
-"""Leave-one-out cross-validation, by ArviZ's Pareto-smoothed importance sampling."""
+"""Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
 
-import warnings
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from mcmcfit._errors import InputError, listed, warn
+from mcmcfit._kernels.tails import leave_one_out
 from mcmcfit._types import Array
 from mcmcfit.diagnostics.ranks import mean_ess
-from mcmcfit.results import inference_data
-from mcmcfit.results.analysis.blocks import pick, spans
-from mcmcfit.results.analysis.prediction import Blockwise
-from mcmcfit.results.extras import optional
+from mcmcfit.results.analysis.blocks import pick
+from mcmcfit.results.analysis.intervals import smallest
+from mcmcfit.results.analysis.prediction import Blockwise, distinct
 
 if TYPE_CHECKING:
     from mcmcfit.results.regression import RegressionFit
@@ -76,7 +75,6 @@ class Loo:
 
 def loo(fit: "RegressionFit", draws: int | None, name: str = "") -> Loo:
     """`name` tells the fit from others in a warning."""
-    optional("arviz", "arviz")
     picked, rows, family = pick(fit.draws.shape, draws), fit._rows, fit._family
     if family.no_likelihood:
         raise InputError(family.no_likelihood)
@@ -87,15 +85,18 @@ def loo(fit: "RegressionFit", draws: int | None, name: str = "") -> Loo:
     parameters = fit._parameters(picked).reshape(len(fit.draws), -1, len(fit.names))
     sizes = np.array([mean_ess(parameters[:, :, j]) for j in range(min(len(fit.names), 100))])
     efficiency = sizes[sizes > 0].mean() / len(picked) if (sizes > 0).any() else 1.0
+    tail = math.ceil(min(len(picked) / 5, 3 * math.sqrt(len(picked) / efficiency)))
+
+    def smoothed(block: Array) -> Array:
+        logs = np.ascontiguousarray(block.T)
+        return leave_one_out(logs, np.ascontiguousarray(next(smallest(logs, tail + 1))))
+
+    once, which = distinct(rows)
     blocks = Blockwise(
-        fit, lambda eta, theta, part, _: family.log_density(eta, theta, part), rows, picked
+        fit, lambda eta, theta, part, _: family.log_density(eta, theta, part), once, picked
     )
-    with np.errstate(all="ignore"):
-        parts = [
-            _smoothed(blocks(span), len(fit.draws), efficiency)
-            for span in spans(len(rows.x), len(picked), 2**21)
-        ]
-    table = pd.DataFrame(np.concatenate(parts), rows.index, ["elpd", "p_loo", "pareto_k"])
+    fitted, elpd, shapes = blocks.summarise(smoothed)[which].T
+    table = pd.DataFrame({"elpd": elpd, "p_loo": fitted - elpd, "pareto_k": shapes}, rows.index)
     result = Loo(table.assign(weight=rows.weights), min(1 - 1 / np.log10(len(picked)), 0.7))
     if len(result.unreliable):
         warn(
@@ -105,19 +106,3 @@ def loo(fit: "RegressionFit", draws: int | None, name: str = "") -> Loo:
             UserWarning,
         )
     return result
-
-
-def _smoothed(logs: Array, chains: int, efficiency: float) -> Array:
-    """(draw, row) log densities as each row's elpd, p_loo and Pareto k."""
-    fitted = scipy.special.logsumexp(logs, axis=0) - np.log(len(logs))
-    # A row whose density does not vary needs no weights, and has no tail for ArviZ to fit.
-    elpd, shapes, varies = fitted.copy(), np.zeros(len(fitted)), ~(np.ptp(logs, axis=0) < 1e-9)
-    if varies.any():
-        values = logs[:, varies].reshape(chains, -1, varies.sum())
-        variable = inference_data.Variable(values, {"row": np.arange(varies.sum())})
-        data = inference_data.convert({"log_likelihood": {"y": variable}}, {})
-        with warnings.catch_warnings(action="ignore"):  # one warning covers all the blocks
-            result = optional("arviz", "arviz").loo(data, pointwise=True, reff=efficiency)
-        elpd[varies] = result.elpd_i if hasattr(result, "elpd_i") else result.loo_i
-        shapes[varies] = result.pareto_k
-    return np.column_stack([elpd, fitted - elpd, shapes])

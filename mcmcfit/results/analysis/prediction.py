@@ -1,6 +1,7 @@
 """Quantities that have a value for each draw and row."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -77,9 +78,22 @@ def residual(fit: "RegressionFit", kind: str) -> Quantity:
 def weighted_log_density(fit: "RegressionFit") -> Quantity:
     def quantity(eta: Array, theta: Array, rows: Rows, rng: Any) -> Array:
         values = fit._family.log_density(eta, theta, rows)
+        if (rows.weights == 1).all():
+            return values
         return np.where(rows.weights > 0, rows.weights * values, 0.0)
 
     return quantity
+
+
+def distinct(rows: Rows) -> tuple[Rows, Array]:
+    """The rows that differ in more than their weights, in order, and which of them each row is."""
+    parts = [rows.x, rows.offset, *rows.matrices.values()]
+    parts += [] if rows.y is None else [rows.y]
+    parts += [pd.factorize(column)[0] for column in rows.columns.values()]
+    table = np.ascontiguousarray(np.column_stack(parts))
+    _, firsts, which = np.unique(table.view(f"V{table[:1].nbytes or 8}").ravel(), True, True)
+    kept = np.sort(firsts)
+    return rows if len(kept) == len(table) else rows[kept], kept.searchsorted(firsts)[which]
 
 
 class Blockwise:
@@ -91,13 +105,17 @@ class Blockwise:
         self.fit, self.quantity, self.rows, self.picked = fit, quantity, rows, picked
         self._parameters, self._stream = fit._parameters(picked), streams(seed)
         across = len(picked) * max(len(fit._family.categories), 1)
-        # With fewer than 8 rows, reading the draws would cost more than using them.
-        self.spans = spans(len(rows.x), across, max(BLOCK_CELLS, 8 * across))
+        # With fewer than 16 rows, reading the draws would cost more than using them.
+        self.spans = spans(len(rows.x), across, max(BLOCK_CELLS, 16 * across))
 
     def __call__(self, span: slice) -> Array:
         rows = self.rows[span]
         eta = self.fit._link(self.picked, rows)
         return self.quantity(eta, self._parameters, rows, lambda: self._stream(span.start))
+
+    def summarise(self, function: Callable[[Array], Array]) -> Array:
+        """The rows of `function(block)` for every block."""
+        return np.concatenate(list(in_parallel(lambda span: function(self(span)), self.spans)))
 
     def array(self, kept: Array | None = None, otherwise: str = "") -> Array:
         """By chain, draw and row, with NaN in the rows that were not `kept`."""
@@ -139,10 +157,12 @@ def predict_frame(
             'predict(kind="response") for the draws.'
         )
     rows, index, kept = fit._rows_of(newdata, kind)
-    blocks = Blockwise(fit, quantity, rows, picked, seed)
-    parts = np.concatenate(list(in_parallel(lambda at: describe(blocks(at), level), blocks.spans)))
+    which: Any = slice(None)
+    if kind != "response":
+        rows, which = distinct(replace(rows, y=None))
+    parts = Blockwise(fit, quantity, rows, picked, seed).summarise(lambda b: describe(b, level))
     table = np.full((len(index), *parts.shape[1:]), np.nan)
-    table[kept] = parts
+    table[kept] = parts[which]
     if table.ndim == 2:
         return pd.DataFrame(table, index, columns)
     both = pd.MultiIndex.from_product([columns, categories], names=[None, "category"])
