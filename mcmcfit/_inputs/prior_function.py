@@ -26,20 +26,24 @@ class PriorFunction:
         total = np.zeros(len(parameters))
         with np.errstate(divide="ignore", over="ignore"):
             if self.function is not None:
-                total += [self._call(row) for row in parameters[:, : len(self.steps)].copy()]
+                rows = parameters[:, : len(self.steps)].copy()
+                sane = np.isfinite(rows.sum(1))  # unless a trajectory ran away
+                total += [
+                    self._call(row) if ok else -np.inf for row, ok in zip(rows, sane, strict=True)
+                ]
             for index, distribution in self.distributions:
                 total += distribution.logpdf(parameters[:, index])
         return total
 
     def _call(self, coefficients: Array) -> float:
         assert self.function is not None
-        if not np.isfinite(coefficients).all():  # a trajectory that ran away
-            return -np.inf
         try:
             value: Any = self.function(coefficients)
         except Exception as error:
             error.add_note(f"Raised by the prior at the coefficients {coefficients}.")
             raise
+        if isinstance(value, float) and value < np.inf:
+            return value
         if isinstance(value, np.ndarray) and value.size == 1:
             value = value.item()
         if not isinstance(value, numbers.Real) or isinstance(value, bool) or not value < np.inf:
@@ -54,6 +58,6 @@ class PriorFunction:
         further = 1e-3 * abs(parameters[len(self.steps) :]) + 1e-300
         steps = np.concatenate([self.steps, further])
         shifts = np.concatenate([np.diag(steps), -np.diag(steps)])
-        with np.errstate(invalid="ignore"):
-            above, below = self.log_densities(parameters + shifts).reshape(2, -1)
-            return np.nan_to_num((above - below) / (2 * steps), posinf=0, neginf=0)
+        above, below = self.log_densities(parameters + shifts).reshape(2, -1)
+        both = np.isfinite(above + below)
+        return np.subtract(above, below, np.zeros(len(steps)), where=both) / (2 * steps)

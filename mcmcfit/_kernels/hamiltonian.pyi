@@ -16,4 +16,5 @@ class Hamiltonian(TargetKernel):
         acceptance: float = 0.8,
         tune_duration: bool = True,
         walls: Array | None = None,
+        doubt: float = ...,
     ) -> None: ...

@@ -1,5 +1,7 @@
 """The Hamiltonian sampler's tuning and walls, on normal targets whose answers are known."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -67,3 +69,21 @@ def test_counts_divergences():
     with pytest.warns(mf.ConvergenceWarning):
         fit = sample_normal(1e-6 * np.eye(2), Blueprint(Metric, root=np.eye(2)), burnin=0)
     assert fit.info["divergences"] == 10000 and "10,000 divergent" in repr(fit)
+
+
+HALF_NORMAL = [[0, 0, 0, 1, 0, 0, 0, np.inf]]
+
+
+def test_an_edge_with_no_wall_shortens_trajectories_and_not_their_steps():
+    fit = sample_normal(np.eye(3), Blueprint(Metric, root=np.eye(3)), HALF_NORMAL)
+    assert_moments(fit, {"0": (stats.halfnorm.mean(), stats.halfnorm.std()), "1": (0, 1)})
+    assert min(chain.state["tuning"][0] for chain in fit._run.checkpoints) > 0.3
+    assert fit.summary()["ess_bulk"].min() > 1000
+
+
+@pytest.mark.parametrize("doubt", [0.3, 0])
+def test_a_wall_through_the_support_biases_draws_unless_it_is_doubted(doubt):
+    metric, walls = Blueprint(Metric, root=np.eye(2)), np.array([[1, 0, 0.5]])
+    fit = sample_normal(np.eye(2), metric, walls=walls, doubt=doubt)
+    with contextlib.nullcontext() if doubt else pytest.raises(AssertionError):
+        assert_moments(fit, dict.fromkeys(fit.names, (0, 1)))

@@ -28,8 +28,8 @@ from mcmcfit.models.hierarchical._priors import (
 )
 from mcmcfit.models.hierarchical._working import Counts, working_model
 from mcmcfit.models.hierarchical.fit import HierarchicalFit
-from mcmcfit.models.regression._constrained import within_edges
 from mcmcfit.models.regression._coordinates import standardise, triangle
+from mcmcfit.models.regression._edges import doubting_walls
 from mcmcfit.models.regression._separation import require_overlap
 
 # Frequency weights are spelt out as rows when each has an error of its own.
@@ -66,9 +66,7 @@ def fit_counts(
         burnin=300,
         length=1000,
     )
-    if prior.has_user_function:
-        point = position(built, summit.mode.point, np.array([np.nan]), settings.rng)
-        recipe = within_edges(recipe, point, settings.rng)
+    recipe = doubting_walls(recipe, prior)
     # Given the rows' own errors too, effects could not be drawn afresh at a fair price.
     if store_effects or family.overdispersed:
         recipe = storing(recipe, effect_names(design, made.groups))

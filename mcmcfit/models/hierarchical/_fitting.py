@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mcmcfit._engine.modes import Mode, clearances, climb
+from mcmcfit._engine.modes import Mode, clearances
 from mcmcfit._engine.planning import overdispersed
 from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Settings
@@ -20,6 +20,7 @@ from mcmcfit._types import Array, State
 from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.models.hierarchical._normal_model import NormalModel
 from mcmcfit.models.hierarchical.fit import HierarchicalFit
+from mcmcfit.models.regression._edges import climb_within_edges
 from mcmcfit.models.regression._starts import first_point, walls_of
 from mcmcfit.results.family import Family
 
@@ -41,7 +42,8 @@ class Summit:
         with np.errstate(all="ignore"):
             if (clearances(walls, point) <= 1e-9).any() or target.log_density(point)[0] == -np.inf:
                 point = first_point(target, prior, walls, settings)
-            return cls(posterior, walls, climb(target, point, walls, tolerance=1e-3), prior)
+            mode, walls = climb_within_edges(target, prior, point, walls, settings.rng, 1e-3)
+        return cls(posterior, walls, mode, prior)
 
     def starts(self, given: Array, settings: Settings) -> list[Array]:
         """Overdispersed points; where the user gave some values, the mode supplies the others."""

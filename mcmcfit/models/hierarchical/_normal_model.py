@@ -12,6 +12,7 @@ from mcmcfit._types import Array
 from mcmcfit.models.hierarchical._groups import Reduced
 from mcmcfit.models.hierarchical._priors import HALF_T_DF, CovariancePrior
 from mcmcfit.models.regression._coordinates import Coordinates, triangle
+from mcmcfit.models.regression._edges import has_edges
 
 MOST_ROUNDS = 30
 SETTLED = 0.05  # a change in a log variance
@@ -30,7 +31,8 @@ class NormalModel:
     def bounded(self) -> bool:
         """Whether the prior cuts some coefficient's range."""
         own = (marginal for name, marginal in self.prior.marginals.items() if name != "sigma2")
-        return any(np.isfinite([marginal.lower, marginal.upper]).any() for marginal in own)
+        bounds = [(marginal.lower, marginal.upper) for marginal in own]
+        return bool(np.isfinite(bounds).any()) or has_edges(self.prior)
 
     @property
     def spring(self) -> Array:

@@ -27,8 +27,8 @@ from mcmcfit.models.hierarchical._priors import (
     parameter_prior,
 )
 from mcmcfit.models.hierarchical.fit import HierarchicalFit
-from mcmcfit.models.regression._constrained import within_edges
 from mcmcfit.models.regression._coordinates import least_error, standardise
+from mcmcfit.models.regression._edges import doubting_walls
 from mcmcfit.models.regression._normal import LeastSquares
 
 # With fewer degrees of freedom within groups, their residual variance is no guide to a prior.
@@ -94,8 +94,7 @@ def hregress(
         cells=8 * cells,
         most_inefficiency=MOST_INEFFICIENCY,
     )
-    if model.prior.has_user_function:
-        recipe = within_edges(recipe, summit.mode.point, settings.rng)
+    recipe = doubting_walls(recipe, model.prior)
     if store_effects:
         sampler = normal_sampler(groups, design.rows, y)
         recipe = storing(recipe, effect_names(design, groups), sampler)

@@ -5,19 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcmcfit._engine.modes import climb
 from mcmcfit._engine.planning import MOST_INEFFICIENCY, choose_sampler
 from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Settings
 from mcmcfit._inputs.design import Design
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.likelihood import Likelihood
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._kernels.stretch import Stretch
 from mcmcfit._types import Array, State
-from mcmcfit.models.regression._constrained import is_cut, walk_and_jump, within_edges
+from mcmcfit.models.regression._edges import climb_within_edges, doubting_walls
 from mcmcfit.models.regression._heavy_tails import stretches
 from mcmcfit.models.regression._starts import first_point, starting_states, walls_of
 from mcmcfit.models.regression._tall import subsampler
@@ -42,23 +40,21 @@ def plan(
     target = posterior.build()
     walls = walls_of(target, prior)
     with np.errstate(all="ignore"):
-        mode = climb(target, first_point(target, prior, walls, settings), walls)
+        point = first_point(target, prior, walls, settings)
+        mode, walls = climb_within_edges(target, prior, point, walls, settings.rng, 1e-7)
     if not mode.least_curvature > 1e-4 * weights.sum():
         require_proper()
     names, rng, cells = prior.names, settings.rng, len(weights) * target.dim
     moves = stretches(target, prior, mode)
     recipe = None if moves else subsampler(posterior, names, mode, rng)
-    most = 0 if moves else MOST_INEFFICIENCY  # no mixture fits a power-law tail
+    # No mixture fits a power-law tail; a Python function's gradient makes trajectories dear.
+    most = 0 if moves else MOST_INEFFICIENCY * (4 if prior.has_user_function else 1)
     recipe = recipe or choose_sampler(
         posterior, names, mode, walls, rng, cells=cells, most_inefficiency=most
     )
-    if prior.has_user_function and recipe.kernel.part is Hamiltonian and is_cut(target, mode, rng):
-        recipe, mode = walk_and_jump(posterior, names, mode, rng)
-    else:
-        if prior.has_user_function:
-            recipe = within_edges(recipe, mode.point, rng)
-        if moves:
-            recipe = replace(recipe, kernel=Blueprint(Stretch, main=recipe.kernel, **moves))
+    recipe = doubting_walls(recipe, prior)
+    if moves:
+        recipe = replace(recipe, kernel=Blueprint(Stretch, main=recipe.kernel, **moves))
     states = starting_states(target, names, mode, walls, settings)
     return replace(recipe, serial=prior.function is not None), states
 

@@ -15,8 +15,7 @@ from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.modal import Modal, Shuffle
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._kernels.walk import Turns, Walk
-from mcmcfit._types import Array
-from mcmcfit.models.regression._constrained import is_cut
+from mcmcfit._types import Array, Generator
 from mcmcfit.models.regression._fitting import Plan
 from mcmcfit.models.regression._starts import first_point, starting_states, walls_of
 
@@ -70,6 +69,11 @@ def find_modes(
     )
     order = [i for i in np.argsort(-masses) if masses[i] - masses.max() > NEGLIGIBLE]
     return [modes[i] for i in order], masses[order] - masses.max()
+
+
+def is_cut(target: Posterior, mode: Mode, rng: Generator) -> bool:
+    points = mode.point + rng.standard_normal((128, target.dim)) @ mode.root.T
+    return bool(np.isinf(target.log_density(points)).mean() > 0.1)
 
 
 def plan_jumps(
