@@ -60,6 +60,18 @@ def test_latex_keeps_names_as_text(fits):
     assert not set(text) & set("<>|~^")
 
 
+def test_latex_spells_out_what_would_stop_it_or_change_shape():
+    names = ["Δβ₁ ≥ 5", "e\u0301\u200b\a", "a--b 'c'"]
+    draws = np.random.default_rng(1).normal(-3e-9, 1e-10, (1, 400, 3))
+    rows = [
+        row.split(" & ")
+        for row in mf.table(mf.Chain(draws, names), format="latex").splitlines()[4:7]
+    ]
+    quoted = r"\textquotesingle{}c\textquotesingle{}"
+    assert [row[0] for row in rows] == [r"$\Delta$$\beta$$_1$ $\ge$ 5", "é", rf"a-\/-b {quoted}"]
+    assert re.match(r"\$-\$[\d.]+\$\{\\times\}10\^\{-9\}\$ \[", rows[0][1])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

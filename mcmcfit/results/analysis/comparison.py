@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._errors import InputError
 from mcmcfit._inputs.arguments import per_name
 from mcmcfit._types import Array
@@ -85,6 +86,7 @@ def _titles(models: Mapping[str, Chain]) -> list[str]:
     return [f"{info['model']}: " * several + info["formula"] for info in infos]
 
 
+@one_blas_thread()
 def compare(*fits: Any, draws: int | None = None, **named: Any) -> pd.DataFrame:
     """Regressions on the same rows, ranked by leave-one-out cross-validation.
 

@@ -1,9 +1,7 @@
 """Several fits side by side, for a paper."""
 
-import html
 import math
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,23 +12,10 @@ from mcmcfit._errors import InputError, suggestion
 from mcmcfit._types import Array
 from mcmcfit.results.analysis.comparison import gather
 from mcmcfit.results.analysis.intervals import describe, tails
+from mcmcfit.results.analysis.typesetting import WRITERS
 from mcmcfit.results.chain import Chain
 from mcmcfit.results.names import positions
 from mcmcfit.results.regression import RegressionFit
-
-_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\textasciigrave{}",
-    # After the \\ that ends a row, these two would be read as its options.
-    "[": "{[}",
-    "*": "{*}",
-}
 
 
 def table(
@@ -56,9 +41,9 @@ def table(
         The names or blocks to show, in order; and other names for them. By default, a hierarchical
         regression's group effects are left out, and each covariance is shown once.
     """
-    if not isinstance(format, str) or format.lower() not in ("frame", *_WRITERS):
+    if not isinstance(format, str) or format.lower() not in ("frame", *WRITERS):
         raise InputError(
-            f"There is no format {format!r}. {suggestion(format, ['frame', *_WRITERS])}"
+            f"There is no format {format!r}. {suggestion(format, ['frame', *WRITERS])}"
         )
     tails(level)
     digits = None if digits is None else whole_number("digits", digits, 0)
@@ -86,7 +71,7 @@ def table(
     if format.lower() == "frame":
         return frame
     note = f"Posterior means with {100 * level:g}% credible intervals."
-    return _WRITERS[format.lower()](frame, note)
+    return WRITERS[format.lower()](frame, note)
 
 
 def _names(fits: list[Chain]) -> list[str]:
@@ -117,63 +102,3 @@ def _size(fit: Chain) -> str:
     if isinstance(fit, RegressionFit) and "formula" in fit._details:
         count = fit._formula.count
     return "" if count is None else f"{count:.12g}"
-
-
-def _grid(
-    frame: pd.DataFrame, escape: Callable[[str], str], number: Callable[[str], str] = str
-) -> list[list[str]]:
-    """The heading and the rows, with the user's text escaped and on one line."""
-
-    def text(name: str) -> str:
-        return escape(" ".join(name.split()))
-
-    rows = [[text(name), *map(number, cells)] for name, *cells in frame.itertuples(name=None)]
-    return [["", *map(text, frame.columns)], *rows]
-
-
-def _markdown(frame: pd.DataFrame, note: str) -> str:
-    def escape(name: str) -> str:
-        # Brackets alone make no link, and an underscore inside a word no emphasis.
-        marks = r"[\\`*|$~^@]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[{]"
-        return re.sub(marks, r"\\\g<0>", html.escape(name, quote=False))
-
-    grid = _grid(frame, escape)
-    first, *widths = (max(3, *map(len, column)) for column in zip(*grid, strict=True))
-    grid.insert(1, [":" + "-" * (first - 1), *("-" * (width - 1) + ":" for width in widths)])
-    lines = [[name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in grid]
-    return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", note])
-
-
-def _latex(frame: pd.DataFrame, note: str) -> str:
-    def escape(name: str) -> str:
-        return name.translate(str.maketrans(_LATEX))
-
-    grid = _grid(frame, escape, lambda cell: re.sub(r"(?<!e)-", "$-$", cell))
-    head, *body, size = (" & ".join(row) + r" \\" for row in grid)
-    count = frame.shape[1]
-    foot = rf"\multicolumn{{{count + 1}}}{{l}}{{\footnotesize {escape(note)}}}"
-    lines = [r"\hline", head, r"\hline", *body, r"\hline", size, r"\hline", foot]
-    return "\n".join([rf"\begin{{tabular}}{{l{'c' * count}}}", *lines, r"\end{tabular}"])
-
-
-def _html(frame: pd.DataFrame, note: str) -> str:
-    head, *body = _grid(frame, html.escape)
-    rows = [
-        f'<tr><th scope="row">{name}</th>{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>'
-        for name, *cells in body
-    ]
-    return "\n".join(
-        [
-            # The classes keep a notebook from typesetting whatever lies between two dollar signs.
-            '<table class="tex2jax_ignore mathjax_ignore">',
-            f"<thead><tr>{''.join(f'<th>{name}</th>' for name in head)}</tr></thead>",
-            "<tbody>",
-            *rows,
-            "</tbody>",
-            f'<tfoot><tr><td colspan="{len(head)}">{note}</td></tr></tfoot>',
-            "</table>",
-        ]
-    )
-
-
-_WRITERS = {"markdown": _markdown, "latex": _latex, "html": _html}

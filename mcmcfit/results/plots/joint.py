@@ -21,8 +21,8 @@ def pairs(fit: Chain, parameters: Any = None, *, most: int = 6, ax: Any = None) 
     panels = Panels(fit, parameters, most)
     names, draws = panels.chain.names, panels.chain.draws
     count, matrix = len(names), correlations(draws).to_numpy()
-    side = max(1.55 * count + 0.6, 5)
-    panels.take(ax, (count, count), (side, side), count**2)
+    side = max(1.5 * count + 1.1, 5)
+    panels.take(ax, (count, count), (side, side), count**2, (0.12, 0.12))
     spans = [view(draws[:, :, j]) for j in range(count)]
     # Draw by draw, so that no chain is painted over the others.
     points = draws[:, :: math.ceil(draws[:, :, 0].size / MOST_POINTS)].swapaxes(0, 1)
@@ -47,8 +47,8 @@ def pairs(fit: Chain, parameters: Any = None, *, most: int = 6, ax: Any = None) 
         panel.tick_params(labelbottom=i == count - 1, labelleft=j == 0)
         panel.xaxis.offsetText.set_visible(i == count - 1)
         panel.yaxis.offsetText.set_visible(j == 0)
-        panel.set_xlabel(literal(names[j], 22) if i == count - 1 else "", fontsize=9, labelpad=11)
-        panel.set_ylabel(literal(names[i], 22) if j == 0 else "", fontsize=9)
+        panel.set_xlabel(literal(names[j], 19) if i == count - 1 else "", fontsize=9, labelpad=11)
+        panel.set_ylabel(literal(names[i], 19) if j == 0 else "", fontsize=9)
     return panels.chain_key()
 
 

@@ -32,7 +32,7 @@ class Panels:
         count = len(self.chain.names)
         columns = count if count <= 3 else min(math.ceil(math.sqrt(count)), 4)
         rows = math.ceil(count / columns)
-        size = max(2.9 * columns, 7), max(2.0 * rows + 0.8, 3.2)
+        size = max(2.9 * columns + 0.3, 7), max(2.1 * rows + 1, 3.4)
         self.take(ax, (rows, columns), size, count)
         for panel, name in zip(self.axes, self.chain.names, strict=True):
             title(panel, name)
@@ -43,11 +43,19 @@ class Panels:
                 panel.set_ylabel(y_label, fontsize=9)
 
     def take(
-        self, ax: Any, grid: tuple[int, int], size: tuple[float, float], count: int, **options: Any
+        self,
+        ax: Any,
+        grid: tuple[int, int],
+        size: tuple[float, float],
+        count: int,
+        gaps: tuple[float, float] = (0.6, 0.65),
+        **options: Any,
     ) -> None:
+        """`size` is the figure's, and `gaps` are between its columns and its rows, in inches."""
         self.own = ax is None
         if self.own:
-            ax = pyplot().subplots(*grid, figsize=size, layout="constrained", **options)[1]
+            spacing = _spacing(grid, size, gaps, top=0.35 + 0.3 * bool(self.caption))
+            ax = pyplot().subplots(*grid, figsize=size, gridspec_kw=spacing | options)[1]
         every = list(np.ravel(ax))
         if len(every) < count:
             raise InputError(
@@ -58,10 +66,12 @@ class Panels:
         if self.own:
             for panel in self.axes:
                 tidy(panel).locator_params(nbins=5)
+                panel.ticklabel_format(scilimits=(-3, 5))  # longer labels would run together
             for spare in every[count:]:
                 spare.remove()
             if self.caption:
-                self.figure.suptitle(self.caption, fontsize=10, color=GREY)
+                top = 1 - 0.08 / size[1]
+                self.figure.suptitle(self.caption, y=top, fontsize=10, color=GREY)
 
     def __iter__(self) -> Iterator[tuple[Any, str]]:
         return zip(self.axes, self.chain.names, strict=True)
@@ -72,7 +82,7 @@ class Panels:
         style = {"handles": handles, "frameon": False, "fontsize": 8}
         if handles and self.own:
             columns = min(len(handles), int(self.figure.get_figwidth() / 1.1))
-            self.figure.legend(loc="outside lower center", ncols=columns, **style)
+            self.figure.legend(loc="lower center", ncols=columns, **style)
         elif handles:
             self.axes[0].legend(**style)
         return self.figure
@@ -83,5 +93,17 @@ class Panels:
         return self.key([*((f"chain {c}", {"color": colour(c)}) for c in named), *further])
 
 
-def title(ax: Any, name: str, most: int = 36) -> None:
+def _spacing(
+    grid: tuple[int, int], size: tuple[float, float], gaps: tuple[float, float], top: float
+) -> dict[str, float]:
+    """Fixed room for labels and a legend. Matplotlib's own layouts would double the time."""
+    (rows, columns), (width, height), left, right, bottom = grid, size, 0.85, 0.25, 0.9
+    across = (width - left - right + gaps[0]) / columns - gaps[0]
+    down = (height - top - bottom + gaps[1]) / rows - gaps[1]
+    edges = {"left": left / width, "right": 1 - right / width}
+    edges |= {"bottom": bottom / height, "top": 1 - top / height}
+    return edges | {"wspace": gaps[0] / across, "hspace": gaps[1] / down}
+
+
+def title(ax: Any, name: str, most: int = 32) -> None:
     ax.set_title(literal(name, most), loc="left", fontsize=9)
