@@ -6,12 +6,13 @@ from libc.string cimport memcpy
 
 from mcmcfit._kernels.fields cimport Fields
 from mcmcfit._kernels.linalg cimport dot
-from mcmcfit._kernels.ridges cimport within
+from mcmcfit._kernels.pairs cimport RUN
+from mcmcfit._kernels.ridges cimport straightened, within
 from mcmcfit._kernels.variates cimport accepts, bitgen_t, exponential, gamma, normal, uniform
 from mcmcfit._kernels.vecmath cimport vexp, vlog
 
 cdef enum:
-    SETTLING = 100  # the sweeps of burn-in in which the reference follows the chain
+    SETTLING = 40  # the times in burn-in that the reference follows the chain, at every third sweep
 
 
 @cython.final
@@ -30,21 +31,21 @@ cdef class Ecological(Fields):
 
     cdef int shuffle(self, double* point, bitgen_t* rng, bint tuning) except -1 nogil:
         cdef Py_ssize_t i, k, n = self.graph.nodes
-        cdef bint settling = tuning and self.reference[2 * n + 2] < SETTLING
+        cdef bint settling = tuning and self.reference[2 * n + 2] < SETTLING and uniform(rng) < 0.4
         for k in range(2 * tuning):
             self.doubts[k] += 0.02 * ((point[k] - self.doubts[2 + k]) ** 2 - self.doubts[k])
             self.doubts[2 + k] += 0.02 * (point[k] - self.doubts[2 + k])
-        cdef bint refreshing = uniform(rng) < 0.03 + 2 * max(self.doubts[0], self.doubts[1])
+        cdef bint refreshing = uniform(rng) < 0.02 + 4 * max(self.doubts[0], self.doubts[1]) ** 2
         if not (settling or refreshing):
             return 0
         self.place(point)
         if refreshing:
-            self.tables.weigh(0, self.count, self.logits, self.logits + n, self.heights)
+            self.tables.weigh(self.logits, self.logits + n, self.heights)
             self.sum_levels(self.logits)
             self.redraw_nodes(0, 1, rng)
             for k in range(2):
                 self.redraw_nodes(k, k, rng)
-                self.precisions[k] = 2 * gamma(rng, self.freedom(k) / 2) / self.squares(k, NULL)
+                self.precisions[k] = 2 * gamma(rng, self.freedom(k) / 2) / self.squares(k)
                 for i in range(3):
                     self.stretch(k, i > 0, rng)
         if settling:
@@ -64,11 +65,11 @@ cdef class Ecological(Fields):
             trial[0], trial[1] = self.logits[i], self.logits[n + i]
             for k in range(first, last + 1):
                 logits = self.logits + k * n
-                slope = -self.graph.degree[i] * logits[i]
+                slope = -self.degree[i] * logits[i]
                 for e in range(self.graph.first[i], self.graph.first[i + 1]):
                     slope += self.graph.weight[e] * logits[self.graph.neighbour[e]]
                 slope = slope * self.precisions[k] + self.level_slope(i, k)
-                precision = (self.graph.degree[i] * self.precisions[k]
+                precision = (self.degree[i] * self.precisions[k]
                              + self.stake[i] * self.stake[i] / self.priors[k].variance)
                 trial[k] += slope / precision + normal(rng) / sqrt(precision)
             if i < self.count:
@@ -101,7 +102,7 @@ cdef class Ecological(Fields):
         for i in range(n):
             level = self.levels[2 * self.component[i] + k]
             logits[k * n + i] = level + shift + factor * (old[k * n + i] - level)
-            if balanced and self.straightened(i) and 2 * own[i] < rest[i]:
+            if balanced and straightened(self.ridges + i // RUN, i % RUN) and 2 * own[i] < rest[i]:
                 rate = expit(old[other + i])
                 moved = rate + own[i] / rest[i] * (expit(old[k * n + i]) - expit(logits[k * n + i]))
                 if not (1e-9 < min(rate, moved) and max(rate, moved) < 1 - 1e-9):
@@ -111,7 +112,7 @@ cdef class Ecological(Fields):
                 gain += vlog(rate * (1 - rate) / (moved * (1 - moved)))
         gain += self.log_prior() + exponential(rng)
         if gain > -INFINITY:
-            self.tables.weigh(0, self.count, logits, logits + n, self.heights + n)
+            self.tables.weigh(logits, logits + n, self.heights + n)
             for i in range(self.count):
                 gain += self.heights[n + i] - self.heights[i]
         if gain > 0:

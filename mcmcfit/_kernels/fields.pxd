@@ -1,5 +1,5 @@
-from mcmcfit._kernels.pairs cimport Graph, Node
-from mcmcfit._kernels.ridges cimport Bend
+from mcmcfit._kernels.pairs cimport Graph, Pair
+from mcmcfit._kernels.ridges cimport Ridges
 from mcmcfit._kernels.tables cimport Tables
 from mcmcfit._kernels.target cimport Target
 
@@ -12,31 +12,32 @@ cdef struct FieldPrior:
 cdef class Fields(Target):
     cdef Tables tables
     cdef Graph graph
-    cdef Node* nodes
+    cdef Ridges* ridges
     cdef const FieldPrior* priors
     cdef Py_ssize_t count, components
     cdef const int* component
+    cdef const int* starts  # of the components
     cdef const int* places
     cdef const double* stake
+    cdef const double* degree
     cdef double[2] precisions
-    cdef double* reference  # rates, as (2, node); then two precisions, and the sweeps so far
-    cdef double* anchor  # its log odds
-    cdef double* lines  # by table: the level at the reference and its two slopes, if straightened
+    cdef double* reference  # rates, as (2, node); then two precisions, and the updates so far
     cdef double* last
     cdef double* logits
     cdef double* work
+    cdef double* pulls
     cdef double* levels
     cdef double* heights
-    cdef Bend* bends
     cdef void linearise(self) noexcept nogil
+    cdef void linearise_table(self, size_t i) noexcept nogil
     cdef void sum_levels(self, const double* logits) noexcept nogil
     cdef void place(self, const double* point) noexcept nogil
     cdef void locate(self, double* point) noexcept nogil
-    cdef double squares(self, Py_ssize_t k, double* slopes) noexcept nogil
+    cdef double squares(self, Py_ssize_t k) noexcept nogil
     cdef double log_prior(self) noexcept nogil
 
-    cdef inline bint straightened(self, Py_ssize_t i) noexcept nogil:
-        return self.lines[self.graph.nodes + i] + self.lines[2 * self.graph.nodes + i] > 0
+    cdef inline Pair both_precisions(self) noexcept nogil:
+        return Pair(self.precisions[0], self.precisions[1])
 
     cdef inline double level_slope(self, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
         return (self.priors[k].mean - self.levels[2 * self.component[i] + k]) * (

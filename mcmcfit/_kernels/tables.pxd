@@ -1,27 +1,13 @@
-from libc.math cimport sqrt
-
-from mcmcfit._kernels.kernel cimport Part
+from mcmcfit._kernels.hypergeometric cimport Hypergeometric
 
 
-cdef class Tables(Part):
-    cdef Py_ssize_t count, tabulated
-    cdef const double* r0
-    cdef const double* r1
-    cdef const double* c0
-    cdef const double* share
-    cdef const double* odds
-    cdef double* log_factorials
-    cdef double* expected
-    cdef float* bends
+cdef class Tables(Hypergeometric):
+    cdef double* pieces
+    cdef unsigned char* ready
+    cdef const double* knots
+    cdef const double* inverse_spans
+    cdef void tabulate(self, Py_ssize_t t, Py_ssize_t piece) noexcept nogil
     cdef double log_likelihood(self, Py_ssize_t t, double first, double second) noexcept nogil
-    cdef void weigh(self, Py_ssize_t start, Py_ssize_t count, const double* first,
-                    const double* second, double* out) noexcept nogil
+    cdef void weigh(self, const double* first, const double* second, double* out) noexcept nogil
     cdef void slopes(self, const double* first, const double* second, double* first_out,
                      double* second_out) noexcept nogil
-
-
-cdef inline double second_odds(double share, double odds, double ratio) noexcept nogil:
-    """Row 1's odds, given row 0's share of the table, the whole table's odds and the odds ratio."""
-    cdef double b = ratio * (share - (1 - share) * odds) + (1 - share) - share * odds
-    cdef double root = sqrt(b * b + 4 * ratio * odds)
-    return (2 * odds if b > 0 else root - b) / (root + b if b > 0 else 2 * ratio)

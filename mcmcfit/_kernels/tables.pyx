@@ -1,236 +1,122 @@
 """The exact likelihood of two-by-two tables of which only the margins are seen (Wakefield 2004).
 
 `first` and `second` are the log odds of column 0 in rows 0 and 1, and `gap` is their difference.
-The unseen cell (row 0, column 0) is then Fisher's noncentral hypergeometric in the gap.
+The sum over the unseen cell depends on the gap alone. Its log is analytic within pi of the real
+line, so polynomials in short pieces follow it to rounding error. Each is fitted when first needed.
 """
 
 cimport cython
-from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport floor, lgamma, log, sqrt
 
-from mcmcfit._kernels.linalg cimport LANES, fold, padded
-from mcmcfit._kernels.variates cimport bitgen_t, exponential, uniform
-from mcmcfit._kernels.vecmath cimport at_least, at_most, decay, magnitude, vexp, vlog, vlog1p
+from mcmcfit._kernels.vecmath cimport at_least, decay, magnitude, vexp, vlog1p
 
 import numpy as np
 
 cdef enum:
-    MOST_TABULATED = 1 << 15
-    MOST_TERMS = 128
-    RUN = 64  # tables that are prepared together
-    KNOTS = 64  # gaps half a unit apart, centred on 0
-    MOST_TRIES = 1000
+    TERMS = 16
+    PIECES = 64  # each 2 wide. Past a gap of that size, one cell has all the mass
 
 
 @cython.final
-cdef class Tables(Part):
-    """With `steering`, it also prepares `slopes`."""
+cdef class Tables(Hypergeometric):
+    def __init__(self, state, /, **margins):
+        super().__init__(state, **margins)
+        # As (piece, table), so that the pages of most pieces are never touched.
+        self.pieces = self.scratch(PIECES * self.count * TERMS)
+        self.ready = <unsigned char*>self.scratch(PIECES * self.count // sizeof(double))
+        knots = np.polynomial.chebyshev.chebpts1(TERMS)
+        self.knots = self.bind(knots, TERMS)
+        self.inverse_spans = self.bind(1 / (knots - knots[:, None] + np.eye(TERMS)), TERMS * TERMS)
 
-    def __init__(self, state, /, *, r0, r1, c0, bint steering=False):
-        cdef Py_ssize_t t, k, count = len(r0)
-        cdef double gap, second, height, last = 0
-        self.count = count
-        self.r0, self.r1, self.c0 = self.bind(r0, count), self.bind(r1, count), self.bind(c0, count)
-        self.share = self.bind(r0 / np.maximum(r0 + r1, 1), count)
-        self.odds = self.bind(np.maximum(c0, 1e-9) / np.maximum(r0 + r1 - c0, 1e-9), count)
-        self.tabulated = min(int(max(r0.max(), r1.max())) + 1, MOST_TABULATED)
-        self.log_factorials = self.scratch(self.tabulated)
-        for k in range(self.tabulated):
-            self.log_factorials[k] = lgamma(k + 1)
-        self.expected = self.scratch(count)
-        self.bends = self.scratch_floats(count * KNOTS * steering)
-        with nogil:
-            for t in range(count * steering):
-                for k in range(KNOTS + 1):
-                    gap = 0.5 * (k - KNOTS // 2)
-                    second = vlog(second_odds(self.share[t], self.odds[t], vexp(gap)))
-                    height = self.log_likelihood(t, second + gap, second)
-                    if k:
-                        self.bends[t * KNOTS + k - 1] = 2 * (height - last)
-                    last = height
+    cdef void tabulate(self, Py_ssize_t t, Py_ssize_t piece) noexcept nogil:
+        """Divided differences, then coefficients of powers (Bjorck and Pereyra 1970)."""
+        cdef double* terms = self.pieces + (piece * self.count + t) * TERMS
+        cdef Py_ssize_t i, k
+        for k in range(TERMS):
+            terms[k] = 2 * piece + 1 - <double>PIECES + self.knots[k]
+        self.log_sums(t, terms, TERMS)
+        for k in range(1, TERMS):
+            for i in range(TERMS - 1, k - 1, -1):
+                terms[i] = (terms[i] - terms[i - 1]) * self.inverse_spans[(i - k) * TERMS + i]
+        for k in range(TERMS - 2, -1, -1):
+            for i in range(k, TERMS - 1):
+                terms[i] -= self.knots[k] * terms[i + 1]
+        self.ready[piece * self.count + t] = True
 
     cdef double log_likelihood(self, Py_ssize_t t, double first, double second) noexcept nogil:
-        cdef double result
-        self.weigh(t, 1, &first, &second, &result)
-        return result
+        return (log_sum(self, t, first - second) + self.c0[t] * second
+                - self.r0[t] * softplus(first) - self.r1[t] * softplus(second))
 
-    cdef void weigh(self, Py_ssize_t start, Py_ssize_t count, const double* first,
-                    const double* second, double* out) noexcept nogil:
-        """The log likelihoods of `count` tables, to about 12 digits, as fast for any totals.
-
-        The cell is a sum of independent Bernoulli variables, so its characteristic function is
-        under exp(-variance (1 - cos w)). That bounds the error of summing every `stride`-th term.
-        """
-        cdef double[RUN] cells, strides, reaches, sums, kernels
-        cdef double variance
-        cdef const double* r0 = self.r0 + start
-        cdef const double* r1 = self.r1 + start
-        cdef const double* c0 = self.c0 + start
-        cdef const double* share = self.share + start
-        cdef const double* odds = self.odds + start
-        cdef Py_ssize_t t, run
-        while count > 0:
-            run = min(count, RUN)
-            for t in range(run):
-                cells[t] = likeliest(r0[t], r1[t], c0[t], share[t], odds[t], first[t] - second[t],
-                                     &variance)
-                strides[t] = floor(sqrt(at_least((variance - 8.4) / 1.42, 1.0)))
-                reaches[t] = 7.2 * sqrt(variance) + 7
-                kernels[t] = (log_binomial_kernel(cells[t], r0[t], first[t])
-                              + log_binomial_kernel(c0[t] - cells[t], r1[t], second[t]))
-            for t in range(run):
-                sums[t] = 1
-                if magnitude(first[t] - second[t]) < 1e100:
-                    sums[t] = sum_terms(self, start + t, cells[t], strides[t], reaches[t],
-                                        first[t] - second[t], &kernels[t])
-            for t in range(run):
-                out[t] = kernels[t] + vlog(strides[t] * sums[t])
-            r0, r1, c0, share, odds = r0 + run, r1 + run, c0 + run, share + run, odds + run
-            first, second, out = first + run, second + run, out + run
-            start, count = start + run, count - run
-
-    cdef void slopes(self, const double* first, const double* second, double* first_out,
-                     double* second_out) noexcept nogil:
-        """Close to the gradient: the cell's mean is its large-table limit plus a tabulated bend."""
-        cdef Py_ssize_t t, knot, count = self.count
+    cdef void weigh(self, const double* first, const double* second, double* out) noexcept nogil:
+        """Each table's log likelihood."""
+        cdef Py_ssize_t t, count = self.count
         cdef const double* r0 = self.r0
         cdef const double* r1 = self.r1
         cdef const double* c0 = self.c0
-        cdef const double* share = self.share
-        cdef const double* table_odds = self.odds
-        cdef double* expected = self.expected
-        cdef const float* bend
-        cdef double ratio, odds, place
         for t in range(count):
-            ratio = vexp(at_most(at_least(first[t] - second[t], -100.0), 100.0))
-            odds = ratio * second_odds(share[t], table_odds[t], ratio)
-            expected[t] = r0[t] * odds / (1 + odds)
+            out[t] = log_sum(self, t, first[t] - second[t])
         for t in range(count):
-            place = 2 * (first[t] - second[t]) + 0.5 * (KNOTS - 1)
-            if 0 <= place < KNOTS - 1:
-                knot = <Py_ssize_t>place
-                bend = self.bends + t * KNOTS + knot
-                expected[t] += bend[0] + (place - knot) * (bend[1] - bend[0])
+            out[t] += c0[t] * second[t] - r0[t] * softplus(first[t]) - r1[t] * softplus(second[t])
+
+    cdef void slopes(self, const double* first, const double* second, double* first_out,
+                     double* second_out) noexcept nogil:
+        cdef Py_ssize_t t, count = self.count
+        cdef const double* r0 = self.r0
+        cdef const double* r1 = self.r1
+        cdef const double* c0 = self.c0
         for t in range(count):
-            first_out[t] = expected[t] - r0[t] / (1 + vexp(-first[t]))
+            first_out[t] = mean_cell(self, t, first[t] - second[t])
         for t in range(count):
-            second_out[t] = c0[t] - expected[t] - r1[t] / (1 + vexp(-second[t]))
+            second_out[t] = c0[t] - first_out[t] - r1[t] / (1 + vexp(-second[t]))
+        for t in range(count):
+            first_out[t] -= r0[t] / (1 + vexp(-first[t]))
 
     def log_likelihoods(self, first, second):
         """Of each table."""
         return np.array([self.log_likelihood(t, first[t], second[t]) for t in range(self.count)])
 
-    def draw_cells(self, const double[:, ::1] gaps, rng):
-        """The cell of each (draw, table), by rejection from a flat top with geometric tails.
 
-        The distribution is log-concave, so each tail lies under the chord that leads into it.
-        """
-        cdef bitgen_t* bits = <bitgen_t*>PyCapsule_GetPointer(
-            rng.bit_generator.capsule, "BitGenerator")
-        cdef Py_ssize_t i, t
-        if gaps.shape[1] != self.count:
-            raise ValueError("the gaps do not fit the tables")
-        result = np.empty((gaps.shape[0], self.count))
-        cdef double[:, ::1] out = result
-        with rng.bit_generator.lock, nogil:
-            for i in range(gaps.shape[0]):
-                for t in range(self.count):
-                    out[i, t] = draw_cell(self, t, gaps[i, t], bits)
-        return result
+cdef inline double softplus(double x) noexcept nogil:
+    return at_least(x, 0.0) + vlog1p(decay(magnitude(x)))
 
 
-cdef inline double log_factorial(Tables tables, double n) noexcept nogil:
-    if n < tables.tabulated:
-        return tables.log_factorials[<Py_ssize_t>n]
-    return (n + 0.5) * log(n) - n + 0.9189385332046727 + 1 / (12 * n)
+cdef inline const double* polynomial(Tables tables, Py_ssize_t t, double gap,
+                                     double* x) noexcept nogil:
+    """The coefficients for a gap within range, and its place `x` from -1 to 1 in their piece."""
+    cdef Py_ssize_t piece = <Py_ssize_t>(0.5 * (gap + <double>PIECES))
+    if not tables.ready[piece * tables.count + t]:
+        tables.tabulate(t, piece)
+    x[0] = gap - (2 * piece + 1 - PIECES)
+    return tables.pieces + (piece * tables.count + t) * TERMS
 
 
-cdef inline double log_ways(Tables tables, Py_ssize_t t, double cell) noexcept nogil:
-    """Minus the log factorials of the four cells."""
-    cdef double rest = tables.c0[t] - cell
-    return -(log_factorial(tables, cell) + log_factorial(tables, tables.r0[t] - cell)
-             + log_factorial(tables, rest) + log_factorial(tables, tables.r1[t] - rest))
+cdef inline double log_sum(Tables tables, Py_ssize_t t, double gap) noexcept nogil:
+    cdef double x, edge
+    cdef double[4] sums
+    cdef Py_ssize_t k
+    if not magnitude(gap) < PIECES - 1:
+        edge = PIECES - 1 if gap > 0 else 1 - PIECES
+        x = edge
+        tables.log_sums(t, &x, 1)
+        return x + (gap - edge) * extreme_cell(tables, t, gap)
+    cdef const double* terms = polynomial(tables, t, gap, &x)
+    cdef double x2 = x * x, x4 = x2 * x2
+    for k in range(4):
+        sums[k] = terms[k] + x4 * (terms[4 + k] + x4 * (terms[8 + k] + x4 * terms[12 + k]))
+    return (sums[0] + x * sums[1]) + x2 * (sums[2] + x * sums[3])
 
 
-cdef inline double likeliest(double r0, double r1, double c0, double share, double table_odds,
-                             double gap, double* variance) noexcept nogil:
-    """A value of the cell within 1 of its mode, and about its variance."""
-    cdef double ratio = vexp(at_most(at_least(gap, -100.0), 100.0))
-    cdef double odds = second_odds(share, table_odds, ratio)
-    cdef double q0 = 1 / (1 + ratio * odds), q1 = 1 / (1 + odds)
-    cdef double mean = r0 * ratio * odds * q0, other = r1 * odds * q1 * q1
-    variance[0] = mean * q0 * other / (mean * q0 + other + 1e-300)
-    return at_most(at_least(floor(mean + 0.5), c0 - r1), at_most(r0, c0))
+cdef inline double mean_cell(Tables tables, Py_ssize_t t, double gap) noexcept nogil:
+    """The slope of `log_sum`, to as many digits as steering needs."""
+    cdef double x, even = 0, odd = 0
+    cdef Py_ssize_t k
+    if not magnitude(gap) < PIECES - 1:
+        return extreme_cell(tables, t, gap)
+    cdef const double* terms = polynomial(tables, t, gap, &x)
+    for k in range(6, 0, -1):
+        even = even * (x * x) + (2 * k - 1) * terms[2 * k - 1]
+        odd = odd * (x * x) + 2 * k * terms[2 * k]
+    return even + x * odd
 
 
-cdef inline double sum_terms(Tables tables, Py_ssize_t t, double cell, double stride, double reach,
-                             double gap, double* log_scale) noexcept nogil:
-    """The terms within `reach` of the cell's, relative to it; `log_scale` gains its coefficient."""
-    cdef double r0 = tables.r0[t], r1 = tables.r1[t], c0 = tables.c0[t]
-    cdef Py_ssize_t below = <Py_ssize_t>(min(reach, cell, cell - c0 + r1) / stride)
-    cdef Py_ssize_t count = below + 1 + <Py_ssize_t>(min(reach, r0 - cell, c0 - cell) / stride)
-    cdef Py_ssize_t i, k, jump = <Py_ssize_t>stride
-    cdef double lowest = cell - below * stride
-    cdef const double* logs = tables.log_factorials
-    cdef const double* corners[4]
-    cdef double[LANES] lanes
-    cdef double[MOST_TERMS] terms
-    if max(r0, r1) < tables.tabulated:
-        corners[0], corners[1] = logs + <Py_ssize_t>lowest, logs + <Py_ssize_t>(r1 - c0 + lowest)
-        corners[2], corners[3] = logs + <Py_ssize_t>(r0 - lowest), logs + <Py_ssize_t>(c0 - lowest)
-        for k in range(count):
-            i = k * jump
-            terms[k] = -((corners[0][i] + corners[1][i]) + (corners[2][-i] + corners[3][-i]))
-    else:
-        for k in range(count):
-            terms[k] = log_ways(tables, t, lowest + k * stride)
-    cdef double top = terms[below], step = stride * gap
-    log_scale[0] += top + log_factorial(tables, r0) + log_factorial(tables, r1)
-    for i in range(LANES):
-        terms[count + i], lanes[i] = -1e300, 0
-    for k in range(padded(count, LANES)):
-        terms[k] = vexp(at_least(terms[k] - top + (k - below) * step, -100.0))
-    for k in range(padded(count, LANES) // LANES):
-        for i in range(LANES):
-            lanes[i] += terms[k * LANES + i]
-    return fold(&lanes[0])
-
-
-cdef inline double log_binomial_kernel(double hits, double trials, double logit) noexcept nogil:
-    return ((hits * logit if logit < 0 else (hits - trials) * logit)
-            - trials * vlog1p(decay(magnitude(logit))))
-
-
-cdef double draw_cell(Tables tables, Py_ssize_t t, double gap, bitgen_t* rng) noexcept nogil:
-    cdef double variance, cell, height, pick, beyond
-    cdef double mode = likeliest(tables.r0[t], tables.r1[t], tables.c0[t], tables.share[t],
-                                 tables.odds[t], gap, &variance)
-    cdef double[2] ends, edge, fall, mass
-    cdef double top = log_ways(tables, t, mode)
-    cdef int _, side
-    ends[0], ends[1] = max(tables.c0[t] - tables.r1[t], 0.0), min(tables.r0[t], tables.c0[t])
-    for side in range(2):
-        while mode != ends[side]:
-            height = log_ways(tables, t, mode + 2 * side - 1)
-            if not height + (2 * side - 1) * gap > top:
-                break
-            mode, top = mode + 2 * side - 1, height
-    cdef double reach = floor(1.2 * sqrt(variance)) + 2
-    edge[0], edge[1] = max(mode - reach, ends[0]), min(mode + reach, ends[1])
-    for side in range(2):
-        mass[side] = 0
-        if edge[side] != ends[side]:
-            fall[side] = (top - log_ways(tables, t, edge[side]) - (edge[side] - mode) * gap) / reach
-            mass[side] = decay(fall[side] * (reach + 1)) / (1 - decay(fall[side]))
-    cdef double flat = edge[1] - edge[0] + 1
-    for _ in range(MOST_TRIES):
-        pick = uniform(rng) * (flat + mass[0] + mass[1])
-        cell, height = edge[0] + floor(pick), 0
-        if pick >= flat:
-            side = pick - flat >= mass[0]
-            beyond = 1 + floor(exponential(rng) / fall[side])
-            cell, height = edge[side] + (2 * side - 1) * beyond, -fall[side] * (reach + beyond)
-        if (ends[0] <= cell <= ends[1] and height - exponential(rng)
-                < log_ways(tables, t, cell) - top + (cell - mode) * gap):
-            return cell
-    return mode
+cdef inline double extreme_cell(Tables tables, Py_ssize_t t, double gap) noexcept nogil:
+    return min(tables.r0[t], tables.c0[t]) if gap > 0 else max(tables.c0[t] - tables.r1[t], 0.0)

@@ -50,13 +50,11 @@ def prior_texts(priors: Array) -> list[str]:
     return texts
 
 
-def posterior(
-    margins: Margins, graph: Graph, priors: Array, steering: bool = True
-) -> Blueprint[Ecological]:
+def posterior(margins: Margins, graph: Graph, priors: Array) -> Blueprint[Ecological]:
     (r0, r1), c0 = margins.rows[:, graph.places], margins.c0[graph.places]
     return Blueprint(
         Ecological,
-        tables=Blueprint(Tables, r0=r0, r1=r1, c0=c0, steering=steering),
+        tables=Blueprint(Tables, r0=r0, r1=r1, c0=c0),
         graph=graph.neighbours,
         component=graph.component,
         stake=graph.stake,
@@ -79,13 +77,13 @@ def fit_fields(
         *(f"p{k}[{label}]" for k in "01" for label in labels),
         *("mu0", "mu1", "sigma2[0]", "sigma2[1]"),
     )
-    target = posterior(margins, graph, priors, steering=False)
+    target = posterior(margins, graph, priors)
     states = [
         _start(target, margins, graph, _checked(given, names), settings.rng)
         for given in settings.starts(names)
     ]
     recipe = Recipe(
-        trajectories(posterior(margins, graph, priors), graph),
+        trajectories(target, graph),
         names,
         "Hamiltonian Monte Carlo",
         burnin=400,
@@ -108,12 +106,8 @@ def _checked(given: Array, names: tuple[str, ...]) -> Array:
 def _start(
     target: Blueprint[Ecological], margins: Margins, graph: Graph, given: Array, rng: Generator
 ) -> State:
-    """Near each table's line, where the rows' rates are alike; chains differ in how much."""
-    tables, people = len(margins.c0), margins.rows.sum(0)
-    overall = (margins.c0.sum() + 0.5) / (people.sum() + 1)
-    rate = np.append((margins.c0 + overall) / (people + 1), overall)
-    share = np.append(margins.rows[0] / np.maximum(people, 1), 0.5)
-    rates = rate + rng.uniform(-0.8, 0.8) * rate * (1 - rate) * np.array([1 - share, -share])
+    """Chains differ in the gap between the rows' rates, and in the variances."""
+    tables, rates = len(margins.c0), _rough_rates(margins, rng.uniform(-2, 2))
     wanted = np.column_stack([given[:-4].reshape(2, -1), scipy.special.expit(given[-4:-2])])
     nodes = np.append(graph.places, np.array(tables))[: len(graph.stake)]
     rates = np.where(np.isnan(wanted), rates, wanted)[:, nodes].clip(1e-12, 1 - 1e-12)
@@ -124,3 +118,25 @@ def _start(
     variances = np.where(np.isnan(given[-2:]), variances, given[-2:])
     state = {"reference": np.concatenate([rates.ravel(), 1 / variances, [0]])}
     return state | {"position": target.build(state).point_of(logits, variances)}
+
+
+def _rough_rates(margins: Margins, shift: float) -> Array:
+    """As (row, table and then all together): Goodman's regression, moved towards each table's line.
+
+    `shift` moves the gap between the rows by that many standard errors, of at most 0.5 in log odds.
+    """
+    rows, people = margins.rows, margins.rows.sum(0)
+    overall = (margins.c0.sum() + 0.5) / (people.sum() + 1)
+    weighted, pooling = rows / np.maximum(people, 1), 0.1 * np.array([[1, -1], [-1, 1]])
+    inverse = np.linalg.inv(weighted @ rows.T + pooling + 1e-3 * np.eye(2))
+    least, most = (margins.cell_bounds.sum(2) + 0.5) / (rows.sum(1) + 1)
+    common = (overall + inverse @ weighted @ (margins.c0 - overall * people)).clip(least, most)
+    scatter = np.mean((margins.c0 - common @ rows) ** 2 / np.maximum(people, 1)) + 1e-3
+    errors = np.minimum(np.sqrt(scatter * np.diag(inverse)) / (common * (1 - common)), 0.5)
+    logits = scipy.special.logit(common) + shift * errors * [1, -1]
+    common, offsets = scipy.special.expit(logits), np.zeros(len(people))
+    for _ in range(10):  # damped Newton steps in a shift of both log odds, which is N(0, 0.25)
+        rates = scipy.special.expit(logits[:, None] + offsets)
+        slopes = margins.c0 - (rows * rates).sum(0) - 4 * offsets
+        offsets += (slopes / ((rows * rates * (1 - rates)).sum(0) + 4)).clip(-1, 1)
+    return np.column_stack([rates, common])

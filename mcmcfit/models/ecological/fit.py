@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from mcmcfit._kernels.tables import Tables
+from mcmcfit._kernels.hypergeometric import Hypergeometric
 from mcmcfit._types import Array
 from mcmcfit.models.ecological import tomography
 from mcmcfit.models.ecological._margins import Margins
@@ -40,7 +40,7 @@ class EcologicalFit(Chain):
         if rng is None:
             return chances
         logits = scipy.special.logit(chances.clip(1e-300, 1 - 1e-16))
-        cells = Tables({}, r0=rows[0], r1=rows[1], c0=c0).draw_cells(
+        cells = Hypergeometric({}, r0=rows[0], r1=rows[1], c0=c0).draw_cells(
             np.ascontiguousarray(logits[:, 0] - logits[:, 1]), rng
         )
         return np.stack([cells, c0 - cells], axis=1) / np.where(rows > 0, rows, np.nan)

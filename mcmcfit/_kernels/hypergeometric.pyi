@@ -1,0 +1,6 @@
+from mcmcfit._kernels.kernel import Part
+from mcmcfit._types import Array, Generator, State
+
+class Hypergeometric(Part):
+    def __init__(self, state: State, /, *, r0: Array, r1: Array, c0: Array) -> None: ...
+    def draw_cells(self, gaps: Array, rng: Generator) -> Array: ...
