@@ -12,7 +12,7 @@ from mcmcfit._kernels.variates cimport accepts, bitgen_t, exponential, gamma, no
 from mcmcfit._kernels.vecmath cimport vexp, vlog
 
 cdef enum:
-    SETTLING = 40  # the times in burn-in that the reference follows the chain, at every third sweep
+    SETTLING = 40  # the times that the reference follows the chain, early in burn-in
 
 
 @cython.final
@@ -31,13 +31,18 @@ cdef class Ecological(Fields):
 
     cdef int shuffle(self, double* point, bitgen_t* rng, bint tuning) except -1 nogil:
         cdef Py_ssize_t i, k, n = self.graph.nodes
+        cdef double step
         cdef bint settling = tuning and self.reference[2 * n + 2] < SETTLING and uniform(rng) < 0.4
         for k in range(2 * tuning):
-            self.doubts[k] += 0.02 * ((point[k] - self.doubts[2 + k]) ** 2 - self.doubts[k])
-            self.doubts[2 + k] += 0.02 * (point[k] - self.doubts[2 + k])
+            self.place(point)
+            step = -0.5 * vlog(self.precisions[k]) - self.doubts[2 + k]
+            self.doubts[k] += 0.02 * (step * step - self.doubts[k])
+            self.doubts[2 + k] += 0.02 * step
         cdef bint refreshing = uniform(rng) < 0.02 + 4 * max(self.doubts[0], self.doubts[1]) ** 2
         if not (settling or refreshing):
             return 0
+        if refreshing and self.balance:
+            self.trade(point, rng)
         self.place(point)
         if refreshing:
             self.tables.weigh(self.logits, self.logits + n, self.heights)
@@ -54,6 +59,21 @@ cdef class Ecological(Fields):
         if isfinite(dot(self.work, self.work, self.dim)):
             memcpy(point, self.work, self.dim * sizeof(double))
         return 1
+
+    cdef int trade(self, double* point, bitgen_t* rng) except -1 nogil:
+        """Propose to pass variance between the fields, since either may be the one that has it."""
+        cdef double old, height, trial
+        cdef int _
+        self.log_densities(point, 1, &height)
+        for _ in range(4):
+            old = point[0]
+            point[0] += 2 * normal(rng)
+            self.log_densities(point, 1, &trial)
+            if accepts(rng, trial - height):
+                height = trial
+            else:
+                point[0] = old
+        return 0
 
     cdef void redraw_nodes(self, int first, int last, bitgen_t* rng) noexcept nogil:
         """Propose each node's log odds in fields `first` to `last` from the prior, given others."""

@@ -21,6 +21,7 @@ cdef class Fields(Target):
     cdef const double* stake
     cdef const double* degree
     cdef double[2] precisions
+    cdef double balance  # see `confounding`
     cdef double* reference  # rates, as (2, node); then two precisions, and the updates so far
     cdef double* last
     cdef double* logits

@@ -1,11 +1,12 @@
 """The posterior of both ecological models: two normal fields of log odds on a graph of tables."""
 
-from libc.math cimport INFINITY, NAN, isfinite, log
+from libc.math cimport INFINITY, NAN, isfinite, log, sqrt
 from libc.string cimport memcmp, memcpy
 
 from mcmcfit._kernels.elimination cimport eliminate, fold_up, unfold, unfold_slopes
 from mcmcfit._kernels.linalg cimport add_scaled, dot
-from mcmcfit._kernels.pairs cimport Nodes, RUN, Slopes, lanes_in, roughness, runs_in, total
+from mcmcfit._kernels.pairs cimport (Nodes, RUN, Slopes, Symmetric, lanes_in, roughness, runs_in,
+                                     total)
 from mcmcfit._kernels.ridges cimport to_field, to_field_slopes, to_logits
 from mcmcfit._kernels.vecmath cimport vexp, vlog
 
@@ -18,7 +19,8 @@ cdef class Fields(Target):
     Each connected `component`, whose nodes are consecutive, has a level: the sum of their log odds,
     each times its `stake`. A point is the two log sds, then the fields as `elimination`
     standardises them given those sds, under a likelihood made linear at the carried "reference".
-    Large tables' `ridges` are straightened.
+    Large tables' `ridges` are straightened. So is the ridge of the sds, where the tables tell only
+    a weighted sum of their squares: both are then scaled, so that the second is that sum's root.
     """
 
     def __init__(self, state, /, *, tables, graph, component, stake, places, priors):
@@ -72,6 +74,7 @@ cdef class Fields(Target):
             ridges.any_straightened &= j > 0
             if <Py_ssize_t>i < self.count and self.tables.r0[i] + self.tables.r1[i] > 0:
                 self.linearise_table(i)
+        self.balance = confounding(&self.graph, self.count, Pair(rates[2 * n], rates[2 * n + 1]))
 
     cdef void linearise_table(self, size_t i) noexcept nogil:
         """Take its column total as normal, with a mean that is linear in the log odds."""
@@ -113,6 +116,9 @@ cdef class Fields(Target):
             return
         memcpy(self.last, point, self.dim * sizeof(double))
         self.precisions[0], self.precisions[1] = vexp(-2 * point[0]), vexp(-2 * point[1])
+        cdef double scale = 1 + self.balance * self.precisions[1] / self.precisions[0]
+        self.precisions[0] *= scale
+        self.precisions[1] *= scale
         eliminate(&self.graph, self.both_precisions())
         unfold(&self.graph, self.both_precisions(), point + 2, self.logits)
         for r in range(runs_in(n)):
@@ -127,7 +133,9 @@ cdef class Fields(Target):
         memcpy(field, self.logits, 2 * n * sizeof(double))
         for r in range(runs_in(n)):
             to_field(self.ridges + r, lanes_in(r, n), field + r * RUN, field + n + r * RUN)
-        point[0], point[1] = -0.5 * log(self.precisions[0]), -0.5 * log(self.precisions[1])
+        cdef double scale = 1 + self.balance * self.precisions[1] / self.precisions[0]
+        for r in range(2):
+            point[r] = 0.5 * log(scale / self.precisions[r])
         eliminate(&self.graph, self.both_precisions())
         fold_up(&self.graph, self.both_precisions(), field, point + 2)
 
@@ -188,6 +196,10 @@ cdef class Fields(Target):
         cdef Pair by = unfold_slopes(&self.graph, self.both_precisions(), point + 2, slopes)
         out[0] -= 2 * self.precisions[0] * by.x
         out[1] -= 2 * self.precisions[1] * by.y
+        cdef double ratio = self.balance * self.precisions[1] / self.precisions[0]
+        cdef double by_ratio = (out[0] + out[1]) * ratio / (1 + ratio)
+        out[0] -= by_ratio
+        out[1] += by_ratio
         return 0
 
     cdef void record(self, const double* point, double* row) noexcept nogil:
@@ -213,3 +225,19 @@ cdef class Fields(Target):
         cdef double[::1] out = result
         self.locate(&out[0])
         return result
+
+
+cdef double confounding(const Graph* graph, size_t count, Pair precisions) noexcept nogil:
+    """The first variance's weight beside the second's if it is alike in all the tables, or 0."""
+    cdef Symmetric information = Symmetric(0, 0, 0)
+    cdef double first, second, weight
+    cdef size_t i
+    for i in range(count):
+        first, second = graph.runs[i // RUN].own.a[i % RUN], graph.runs[i // RUN].own.c[i % RUN]
+        weight = 1 / (1 + first / precisions.x + second / precisions.y) ** 2
+        information.a += weight * first * first
+        information.b += weight * first * second
+        information.c += weight * second * second
+    if information.b ** 2 > 0.4 * information.a * information.c:
+        return sqrt(information.a / information.c)
+    return 0

@@ -86,7 +86,7 @@ def fit_fields(
         trajectories(target, graph),
         names,
         "Hamiltonian Monte Carlo",
-        burnin=400,
+        burnin=300,
         length=1000,
         advice="If the margins say little about the variances, firmer a0, b0, a1 and b1 will help.",
     )
