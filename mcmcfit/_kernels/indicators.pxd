@@ -2,14 +2,13 @@ from mcmcfit._kernels.kernel cimport Part
 
 
 cdef class Indicators(Part):
-    cdef Py_ssize_t rows, variables, holed, factors, entries, planes, step, blocks, first, count
+    cdef Py_ssize_t rows, variables, holed, factors, entries, planes, step, blocks, count
     cdef const double* values
     cdef const double* seen
     cdef const double* ones
     cdef const double* counts
     cdef const double* sums
     cdef const double* table
-    cdef const double* variances
     cdef double* weights
     cdef double* plane_weights
     cdef double* shared
@@ -20,13 +19,15 @@ cdef class Indicators(Part):
     cdef double* value_sums
     cdef double* plane_sums
     cdef void prepare(self, const double* table, const double* variances) noexcept nogil
-    cdef double log_density(self, const double* noise, double* scores) noexcept nogil
-    cdef void scores(self, const double* noise, double* out) noexcept nogil
-    cdef void gradient(self, const double* noise, double* by_scores, double* by_table,
+    cdef double log_density(self, const double* table, const double* variances) noexcept nogil
+    cdef void gradient(self, const double* table, const double* variances, double* by_table,
                        double* by_log_variances) noexcept nogil
+    cdef void scores(self, const double* table, const double* variances, const double* noise,
+                     double* out) noexcept nogil
     cdef void condition(self, Py_ssize_t first) noexcept nogil
-    cdef void place(self, const double* noise, double* out) noexcept nogil
-    cdef void sensitivities(self, const double* noise, double* by_scores) noexcept nogil
+    cdef void find_moments(self) noexcept nogil
+    cdef void second_moment(self, double* out, Py_ssize_t k, Py_ssize_t m,
+                            const double* counts) noexcept nogil
     cdef void solve_lower(self, double* x, Py_ssize_t step) noexcept nogil
     cdef void solve_upper(self, double* x, Py_ssize_t step) noexcept nogil
     cdef double squares(self, Py_ssize_t j) noexcept nogil

@@ -7,8 +7,9 @@ worked on as vectors.
 """
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from mcmcfit._kernels.linalg cimport add_scaled, combine, dot, padded
 from mcmcfit._kernels.vecmath cimport vlog
@@ -47,7 +48,7 @@ cdef class Indicators(Part):
         self.shared = self.scratch(self.planes)
         self.root = self.scratch(self.planes * self.step)
         self.centre = self.scratch(factors * self.step)
-        self.square = self.scratch(factors * factors * self.step)
+        self.square = self.scratch(self.entries * self.step)
         self.unit = self.scratch(self.step)
         fill(self.unit, 1, self.step)
 
@@ -57,7 +58,7 @@ cdef class Indicators(Part):
         cdef const double* loadings
         cdef double* out
         cdef double inverse, weight
-        self.table, self.variances, self.first = table, variances, -1
+        self.table = table
         memset(self.shared, 0, self.planes * sizeof(double))
         for j in range(self.variables):
             loadings, inverse = table + j * (factors + 1) + 1, 1 / variances[j]
@@ -79,13 +80,11 @@ cdef class Indicators(Part):
 
     cdef void condition(self, Py_ssize_t first) noexcept nogil:
         """For one block, find C (its diagonal inverted) and `centre`, C' times the scores' mean."""
-        if first == self.first:
-            return
         cdef Py_ssize_t i, j, k, m, step = self.step, count = min(BLOCK, self.rows - first)
         cdef const double* ones = self.ones + first
         cdef double* root = self.root
         cdef double* plane
-        self.first, self.count = first, count
+        self.count = count
         for k in range(self.planes):
             plane = root + k * step
             fill(plane, self.shared[k], count)
@@ -125,19 +124,18 @@ cdef class Indicators(Part):
                                  self.count)
             multiply(x + k * step, self.root + entry(k, k) * self.step, self.count)
 
-    cdef void place(self, const double* noise, double* out) noexcept nogil:
-        """The block's scores, from the standard normal (factor, row) `noise`."""
-        cdef Py_ssize_t k, at
-        for k in range(self.factors):
-            at = k * self.rows + self.first
-            combine(out + at, noise + at, self.centre + k * self.step, 0, self.unit, 1, self.count)
-        self.solve_upper(out + self.first, self.rows)
-
-    cdef void scores(self, const double* noise, double* out) noexcept nogil:
-        cdef Py_ssize_t block
+    cdef void scores(self, const double* table, const double* variances, const double* noise,
+                     double* out) noexcept nogil:
+        """The scores, from the standard normal (factor, row) `noise`."""
+        cdef Py_ssize_t block, k, at
+        self.prepare(table, variances)
         for block in range(self.blocks):
             self.condition(block * BLOCK)
-            self.place(noise, out)
+            for k in range(self.factors):
+                at = k * self.rows + block * BLOCK
+                combine(out + at, noise + at, self.centre + k * self.step, 0, self.unit, 1,
+                        self.count)
+            self.solve_upper(out + block * BLOCK, self.rows)
 
     cdef double squares(self, Py_ssize_t j) noexcept nogil:
         """A variable's sum of squares about its intercept."""
@@ -145,15 +143,14 @@ cdef class Indicators(Part):
         cdef const double* sums = self.sums + 3 * j
         return sums[2] - intercept * (2 * sums[1] - intercept * sums[0])
 
-    cdef double log_density(self, const double* noise, double* scores) noexcept nogil:
-        """The log likelihood. Unless `noise` is NULL it also writes the scores."""
+    cdef double log_density(self, const double* table, const double* variances) noexcept nogil:
         cdef Py_ssize_t block, i, j, k
         cdef double* volume = self.square
         cdef double* centre
         cdef double total = 0
+        self.prepare(table, variances)
         for j in range(self.variables):
-            total -= 0.5 * (self.squares(j) / self.variances[j]
-                            + self.sums[3 * j] * vlog(self.variances[j]))
+            total -= 0.5 * (self.squares(j) / variances[j] + self.sums[3 * j] * vlog(variances[j]))
         for block in range(self.blocks):
             self.condition(block * BLOCK)
             fill(volume, 1, self.count)
@@ -163,71 +160,60 @@ cdef class Indicators(Part):
                 multiply(volume, self.root + entry(k, k) * self.step, self.count)
             for i in range(self.count):
                 volume[i] = vlog(volume[i])
-            total += dot(volume, <double*>self.counts + self.first, self.count)
-            if noise != NULL:
-                self.place(noise, scores)
+            total += dot(volume, self.counts + block * BLOCK, self.count)
         return total
 
-    cdef void sensitivities(self, const double* noise, double* by_scores) noexcept nogil:
-        """Leave -2 d/dP in `square` and d/d(L'Wx) in `centre`; `by_scores` becomes d/d(noise).
-
-        The path from P through C to the scores is differentiated as in Murray (2016).
-        """
-        cdef Py_ssize_t i, k, m, factors = self.factors, step = self.step, count = self.count
+    cdef void find_moments(self) noexcept nogil:
+        """Turn `centre` into the scores' means, and put inverse(C) in the triangle of `square`."""
+        cdef Py_ssize_t j, k, m, step = self.step, count = self.count
         cdef double* plane
-        cdef const double* a
-        cdef const double* b
-        cdef const double* u
-        cdef const double* pull_k
-        cdef const double* pull_m
-        if noise != NULL:
-            noise, by_scores = noise + self.first, by_scores + self.first
-            self.solve_lower(by_scores, self.rows)
-        for k in range(factors):
-            for m in range(k + 1):
-                plane = self.square + (k * factors + m) * step
-                a, b = self.centre + k * step, self.centre + m * step
-                if noise == NULL:
-                    for i in range(count):
-                        plane[i] = a[i] * b[i]
-                else:
-                    pull_k, pull_m = by_scores + k * self.rows, by_scores + m * self.rows
-                    u = noise + k * self.rows
-                    for i in range(count):
-                        plane[i] = (a[i] + pull_k[i]) * b[i] + (a[i] + u[i]) * pull_m[i]
-                if m < k:
-                    memcpy(self.square + (m * factors + k) * step, plane, count * sizeof(double))
-            add_scaled(plane, 1.0, self.counts + self.first, count)
-        for k in range(factors):
-            self.solve_upper(self.square + k * step, factors * step)
-            if noise != NULL:
-                add_scaled(self.centre + k * step, 1.0, by_scores + k * self.rows, count)
-        for k in range(factors):
-            self.solve_upper(self.square + k * factors * step, step)
         self.solve_upper(self.centre, step)
+        for k in range(self.factors):
+            for m in range(k + 1):
+                plane = self.square + entry(k, m) * step
+                fill(plane, k == m, count)
+                for j in range(m, k):
+                    subtract_product(plane, self.root + entry(k, j) * step,
+                                     self.square + entry(j, m) * step, count)
+                multiply(plane, self.root + entry(k, k) * step, count)
 
-    cdef void gradient(self, const double* noise, double* by_scores, double* by_table,
+    cdef void second_moment(self, double* out, Py_ssize_t k, Py_ssize_t m,
+                            const double* counts) noexcept nogil:
+        """For m <= k, the product of two scores' means, plus `counts` times their covariance."""
+        cdef Py_ssize_t i, j, step = self.step, count = self.count
+        cdef const double* a = self.centre + k * step
+        cdef const double* b = self.centre + m * step
+        for i in range(count):
+            out[i] = a[i] * b[i]
+        for j in range(k, self.factors):
+            a, b = self.square + entry(j, k) * step, self.square + entry(j, m) * step
+            for i in range(count):
+                out[i] += counts[i] * a[i] * b[i]
+
+    cdef void gradient(self, const double* table, const double* variances, double* by_table,
                        double* by_log_variances) noexcept nogil:
-        """Add the gradient of the log likelihood plus, given `noise`, of a function of the scores.
-
-        `by_scores` holds that function's gradient, and is left as its gradient by the noise.
-        """
+        """Add the gradient: the mean, over the scores, of that with the scores known."""
         cdef Py_ssize_t block, first, j, k, m, count, factors = self.factors, step = self.step
         cdef double* sums
         cdef double* plane
         cdef const double* loadings
         cdef double intercept, inverse, along, against, by_intercept, by_inverse
+        self.prepare(table, variances)
         memset(self.value_sums, 0, factors * self.variables * sizeof(double))
         memset(self.plane_sums, 0, self.planes * (self.holed + 1) * sizeof(double))
         for block in range(self.blocks):
-            self.condition(block * BLOCK)
-            self.sensitivities(noise, by_scores)
-            first, count, self.first = self.first, self.count, -1
+            first = block * BLOCK
+            self.condition(first)
+            self.find_moments()
+            count = self.count
+            for k in range(factors):  # C is no longer needed
+                for m in range(k + 1):
+                    self.second_moment(self.root + entry(k, m) * step, k, m, self.counts + first)
             for k in range(factors):
                 plane = self.centre + k * step
                 for j in range(self.variables):
-                    self.value_sums[j * factors + k] += dot(
-                        <double*>self.values + j * self.rows + first, plane, count)
+                    self.value_sums[j * factors + k] += dot(self.values + j * self.rows + first,
+                                                            plane, count)
                 multiply(plane, self.ones + first, count)
             # The sums after the last holed variable's are over all rows, and serve the rest.
             for j in range(self.holed + 1):
@@ -236,12 +222,11 @@ cdef class Indicators(Part):
                 for k in range(factors):
                     sums[self.entries + k] += dot(plane, self.centre + k * step, count)
                     for m in range(k + 1):
-                        sums[entry(k, m)] += dot(plane, self.square + (k * factors + m) * step,
-                                                 count)
+                        sums[entry(k, m)] += dot(plane, self.root + entry(k, m) * step, count)
         for j in range(self.variables):
             sums = self.plane_sums + min(j, self.holed) * self.planes
-            intercept, inverse = self.table[j * (factors + 1)], 1 / self.variances[j]
-            loadings = self.table + j * (factors + 1) + 1
+            intercept, inverse = table[j * (factors + 1)], 1 / variances[j]
+            loadings = table + j * (factors + 1) + 1
             by_intercept = self.sums[3 * j + 1] - intercept * self.sums[3 * j]
             by_inverse = -0.5 * self.squares(j)
             for k in range(factors):
@@ -259,25 +244,18 @@ cdef class Indicators(Part):
         """The (factor, row) sums over draws of the scores' conditional means and mean squares."""
         result = np.zeros((2, self.factors, self.rows))
         cdef double[:, :, ::1] out = result
-        cdef Py_ssize_t draw, block, i, k, m, step = self.step
-        cdef double* plane
-        cdef double* squares
-        for draw in range(tables.shape[0]):
-            self.prepare(&tables[draw, 0, 0], &variances[draw, 0])
-            for block in range(self.blocks):
-                self.condition(block * BLOCK)
-                self.solve_upper(self.centre, step)
+        cdef Py_ssize_t draw, block, first, k
+        for block in range(self.blocks):
+            first = block * BLOCK
+            for draw in range(tables.shape[0]):
+                self.prepare(&tables[draw, 0, 0], &variances[draw, 0])
+                self.condition(first)
+                self.find_moments()
                 for k in range(self.factors):
-                    plane, squares = self.centre + k * step, &out[1, k, self.first]
-                    add_scaled(&out[0, k, self.first], 1.0, plane, self.count)
-                    for m in range(self.factors):
-                        fill(self.square + m * step, m == k, self.count)
-                    self.solve_lower(self.square, step)
-                    for m in range(k, self.factors + 1):
-                        plane = self.square + m * step if m < self.factors else (
-                            self.centre + k * step)
-                        for i in range(self.count):
-                            squares[i] += plane[i] * plane[i]
+                    add_scaled(&out[0, k, first], 1.0, self.centre + k * self.step, self.count)
+                    self.second_moment(self.root, k, k, self.unit)
+                    add_scaled(&out[1, k, first], 1.0, self.root, self.count)
+            PyErr_CheckSignals()
         return result
 
 

@@ -1,6 +1,7 @@
 from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.student import StudentMixture
 from mcmcfit._kernels.target import TargetKernel
-from mcmcfit._types import State
+from mcmcfit._types import Array, State
 
 class Leaping(TargetKernel):
     def __init__(
@@ -9,6 +10,8 @@ class Leaping(TargetKernel):
         /,
         *,
         walker: Blueprint[TargetKernel],
-        leaper: Blueprint[TargetKernel],
-        leaps: int,
+        mirrors: Array,
+        proposal: Blueprint[StudentMixture] | None = None,
+        walls: Array = ...,
+        leaps: int = 0,
     ) -> None: ...

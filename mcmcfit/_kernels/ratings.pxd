@@ -14,8 +14,6 @@ cdef class Ratings(Part):
     cdef double* cells
     cdef double* factor
     cdef double* unit
-    cdef float* float_scores
-    cdef float* float_by_scores
     cdef float* float_loadings
     cdef float* float_dense
     cdef float* float_cells
@@ -23,8 +21,8 @@ cdef class Ratings(Part):
     cdef float* float_unit
     cdef double log_density(self, const double* table, const double* cutpoints,
                             const double* scores) noexcept nogil
-    cdef void force(self, const double* table, const double* cutpoints, const double* scores,
-                    double* by_table, double* by_cutpoints, double* by_scores) noexcept nogil
+    cdef void force(self, const double* table, const double* cutpoints, const float* scores,
+                    double* by_table, double* by_cutpoints, float* by_scores) noexcept nogil
     cdef double slopes(self, float* cells, const int* sizes, Py_ssize_t levels, double intercept,
                        const double* cutpoints, double* by_cutpoints) noexcept nogil
     cdef bint sparse(self, Py_ssize_t length) noexcept nogil

@@ -45,8 +45,6 @@ cdef class Ratings(Part):
         self.dense, self.cells = self.scratch(rows), self.scratch(longest)
         self.factor = self.scratch(2 * RUN)
         self.unit = <double*>self.bind(np.ones(RUN), RUN)
-        self.float_scores = self.scratch_floats(factors * self.step)
-        self.float_by_scores = self.scratch_floats(factors * self.step)
         self.float_loadings = self.scratch_floats(factors)
         self.float_dense = self.scratch_floats(self.step)
         self.float_cells = self.scratch_floats(longest)
@@ -68,7 +66,7 @@ cdef class Ratings(Part):
         cdef double* x
         cdef double lower, upper, sign, total = 0
         if self.binary is not None:
-            transpose(self.by_row, scores, self.factors, self.rows)
+            interleave(self.by_row, scores, self.factors, self.rows, self.rows)
             total = self.binary.log_likelihood(self.by_row, table)
             table += self.skip
         for j in range(self.variables):
@@ -97,59 +95,48 @@ cdef class Ratings(Part):
             order, sizes = order + self.lengths[j], sizes + last + 1
         return total
 
-    cdef void force(self, const double* table, const double* cutpoints, const double* scores,
-                    double* by_table, double* by_cutpoints, double* by_scores) noexcept nogil:
-        """Add the float32 gradient by the table, and write those by cutpoints and scores."""
+    cdef void force(self, const double* table, const double* cutpoints, const float* scores,
+                    double* by_table, double* by_cutpoints, float* by_scores) noexcept nogil:
+        """Add the gradient by the table and the padded scores, and write that by cutpoints."""
         cdef Py_ssize_t i, j, k, length, rows = self.rows, step = self.step
         cdef const int* order = self.order
         cdef const int* sizes = self.sizes
         cdef float* cells = self.float_cells
         cdef float* dense = self.float_dense
         cdef float* loadings = self.float_loadings
-        cdef float* x = self.float_scores
-        cdef float* pull = self.float_by_scores
         cdef bint sparse
         cdef double* by_row = self.by_row + rows * self.factors
-        if self.binary is None:
-            memset(by_scores, 0, rows * self.factors * sizeof(double))
-        else:
-            transpose(self.by_row, scores, self.factors, rows)
+        if self.binary is not None:
+            interleave(self.by_row, scores, self.factors, step, rows)
             memset(by_row, 0, rows * self.factors * sizeof(double))
             self.binary.add_force(self.by_row, table, by_row, by_table)
-            transpose(by_scores, by_row, rows, self.factors)
+            for k in range(self.factors):
+                for i in range(rows):
+                    by_scores[k * step + i] += <float>by_row[i * self.factors + k]
             table, by_table = table + self.skip, by_table + self.skip
-        if self.variables == 0:
-            return
-        memset(pull, 0, self.factors * step * sizeof(float))
-        for k in range(self.factors):
-            for i in range(rows):
-                x[k * step + i] = <float>scores[k * rows + i]
         for j in range(self.variables):
             length, sparse = self.lengths[j], self.sparse(self.lengths[j])
             for k in range(self.factors):
                 loadings[k] = <float>table[1 + k]
-            predict(cells, order, length, loadings, self.factors, x, step,
+            predict(cells, order, length, loadings, self.factors, scores, step,
                     NULL if sparse else dense)
             by_table[0] += self.slopes(cells, sizes, self.levels[j], table[0], cutpoints,
                                        by_cutpoints)
             if sparse:
                 for k in range(self.factors):
-                    gather(self.float_spare, x + k * step, order, length)
+                    gather(self.float_spare, scores + k * step, order, length)
                     by_table[1 + k] += dot(cells, self.float_spare, length)
-                    scatter(pull + k * step, loadings[k], cells, order, length)
+                    scatter(by_scores + k * step, loadings[k], cells, order, length)
             else:
                 memset(dense, 0, step * sizeof(float))
                 scatter(dense, 1, cells, order, length)
                 for k in range(self.factors):
-                    by_table[1 + k] += dot(dense, x + k * step, step)
-                    add_scaled(pull + k * step, loadings[k], dense, step)
+                    by_table[1 + k] += dot(dense, scores + k * step, step)
+                    add_scaled(by_scores + k * step, loadings[k], dense, step)
             table, by_table = table + self.factors + 1, by_table + self.factors + 1
             cutpoints += self.levels[j] - 2
             by_cutpoints += self.levels[j] - 2
             order, sizes = order + length, sizes + self.levels[j]
-        for k in range(self.factors):
-            for i in range(rows):
-                by_scores[k * rows + i] += pull[k * step + i]
 
     cdef double slopes(self, float* cells, const int* sizes, Py_ssize_t levels, double intercept,
                        const double* cutpoints, double* by_cutpoints) noexcept nogil:
@@ -217,14 +204,9 @@ cdef inline void scatter(float* out, float scale, const float* x, const int* ord
         out[order[i]] += scale * x[i]
 
 
-cdef inline void transpose(double* out, const double* matrix, Py_ssize_t height,
-                           Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t i, j
-    if height < width:
-        for i in range(height):
-            for j in range(width):
-                out[j * height + i] = matrix[i * width + j]
-    else:
-        for j in range(width):
-            for i in range(height):
-                out[j * height + i] = matrix[i * width + j]
+cdef inline void interleave(double* out, const real* scores, Py_ssize_t factors, Py_ssize_t step,
+                            Py_ssize_t rows) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for k in range(factors):
+        for i in range(rows):
+            out[i * factors + k] = scores[k * step + i]

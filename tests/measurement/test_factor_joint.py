@@ -11,13 +11,13 @@ from mcmcfit._engine.proposal import student
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.factors import Factors
 from mcmcfit._kernels.hamiltonian import Hamiltonian
-from mcmcfit._kernels.independence import Independence
 from mcmcfit._kernels.leaping import Leaping
 from mcmcfit._kernels.metric import Metric
+from mcmcfit._kernels.scores import Scores
 from mcmcfit.models.measurement.factors._data import FactorData
-from mcmcfit.models.measurement.factors._model import FactorModel
+from mcmcfit.models.measurement.factors._model import FactorModel, turned
 from mcmcfit.models.measurement.factors._prior import Choices, factor_prior
-from mcmcfit.models.measurement.factors._starts import admissible
+from mcmcfit.models.measurement.factors._target import target
 
 NAMES, FACTORS, PRECISION, A0, B0, GAP_RATE = tuple("abcde"), 2, 1.5, 8.0, 5.0, 1.2
 
@@ -28,7 +28,6 @@ class Case:
     constraints: dict | None
     rows: int = 7
     mean: float = 0
-    follows: bool = False
     leaps: bool = False
     true_precision: float = PRECISION
 
@@ -53,16 +52,8 @@ class Case:
         return FactorModel(data, factor_prior(data, NAMES, FACTORS, choices), NAMES, FACTORS)
 
     @cached_property
-    def fixtures(self):
-        model, size = self.model, len(self.model.free)
-        extras = {"mirrors": model.mirrors()}
-        if self.follows:
-            extras["follows"] = np.random.default_rng(2).normal(0, 0.05, (6, size))
-            extras["centre"] = np.full(size, 0.1)
-        walls = model.walls()
-        padding = np.zeros((len(walls), FACTORS * self.rows * any(self.levels)))
-        walls = np.hstack([walls[:, :-1], padding, walls[:, -1:]])
-        return model.target(True).arguments | extras, walls
+    def arguments(self):
+        return target(self.model, True).arguments
 
     def simulate(self, rng):
         table = rng.normal(self.mean, self.true_precision**-0.5, (5, 3))
@@ -81,45 +72,57 @@ class Case:
             row[:] = np.searchsorted(np.append(0, cut), row)
         return (table, variances, cuts, scores), values * self.seen
 
-    def noise(self, table, variances, scores, values):
-        """The scores, standardised by their distribution given the continuous cells."""
-        noise, part = np.empty_like(scores), slice(len(variances))
-        for i in range(self.rows):
-            weighted = table[part, 1:].T * self.seen[part, i] / variances
-            precision = np.eye(FACTORS) + weighted @ table[part, 1:]
-            mean = np.linalg.solve(precision, weighted @ (values[part, i] - table[part, 0]))
-            noise[:, i] = np.linalg.cholesky(precision).T @ (scores[:, i] - mean)
-        return noise
+    def noise(self, table, logs, scores):
+        """The scores, standardised by their distribution given the unrelated stand-ins."""
+        model, guide = self.model, self.arguments["sampled"].arguments["guide"].arguments
+        variances, gaps = np.split(np.exp(logs), [5])
+        middles = np.bincount(model.data.gap_owners, model.standins.middles * gaps, 5)
+        residuals = guide["standins"][:, : self.rows] - (table[:, 0] - middles)[:, None]
+        weighted = table[:, 1:].T / (variances + guide["blurs"])
+        precision = np.eye(FACTORS) + weighted @ table[:, 1:]
+        means = np.linalg.solve(precision, weighted @ residuals)
+        return np.linalg.cholesky(precision).T @ (scores - means)
+
+    def point(self, parameters, rng):
+        """The sampler's coordinates, with the idle ones drawn from their working priors."""
+        (table, variances, cuts, scores), model = parameters, self.model
+        coding, gaps = self.arguments["loadings"].arguments, [np.diff(c, prepend=0) for c in cuts]
+        logs = np.log(np.concatenate([variances, np.ones(len(cuts)), *gaps]))
+        extents = np.exp(rng.normal(0, coding["stiffness"] ** -0.5))
+        table, logs = model.rescaled(table, logs, extents / model.extents(table, logs))
+        turn = model.into_gauge(table)
+        table = turned(table, turn)
+        noise = self.noise(table, logs, turn.T @ scores) if cuts else []
+        if coding["gauge"]:
+            idle = rng.normal(0, coding["gauge"].arguments["stiffness"] ** -0.5)
+            table[:, 2] += idle * model.axes[:, 0]
+        return np.append(model.coordinates(table, model.coded(logs)), noise)
 
     def transition(self, parameters, values, rng):
-        table, variances, cuts, scores = parameters
-        (arguments, walls), data, ordinal = self.fixtures, self.data(values), any(self.levels)
-        logs = np.log(np.concatenate([variances, *(np.diff(cut, prepend=0) for cut in cuts)]))
-        point, turn = admissible(self.model, table, logs)
-        if ordinal:
-            table = np.column_stack([table[:, 0], table[:, 1:] @ turn])
-            noise = self.noise(table, variances, turn.T @ scores, values)
-            if self.follows:
-                maps = (arguments["follows"] @ (point - arguments["centre"])).reshape(2, 3)
-                for k in (1, 0):
-                    noise[k] -= maps[k, 0] + maps[k, 2 - k] * noise[1 - k]
-                    noise[k] /= np.exp(maps[k, 1 + k])
-            point = np.append(point, noise)
-            parts = {"ratings": data.ratings(FACTORS)}
-            parts["indicators"] = data.indicators(FACTORS) if len(variances) else None
+        (_, variances, cuts, _), model, data = parameters, self.model, self.data(values)
+        point, size = self.point(parameters, rng), len(model.free)
+        if cuts:
+            own = {"values": np.where(self.seen, values, np.nan)[: len(variances)]}
+            own["ratings"] = data.ratings(FACTORS)
+            parts = {"sampled": Blueprint(Scores, **self.arguments["sampled"].arguments | own)}
         else:
             parts = {"indicators": data.condensed(FACTORS), "scorer": data.indicators(FACTORS)}
-        target = Blueprint(Factors, **arguments | parts)
-        metric = Blueprint(Metric, scales=np.full(len(point), 0.4))
-        kernel = Blueprint(Hamiltonian, target=target, metric=metric, walls=walls, step=0.3)
-        if self.leaps:
-            leaper = Blueprint(
-                Independence,
-                target=Blueprint(Factors, **target.arguments, walls=walls),
-                proposal=student(np.zeros(len(point)), 0.6 * np.eye(len(point)), 5),
-            )
-            kernel = Blueprint(Leaping, walker=kernel, leaper=leaper, leaps=12)
-        row = sweep(kernel, {"position": point}, rng, sweeps=12)
+        walker = Blueprint(
+            Hamiltonian,
+            target=Blueprint(Factors, **self.arguments | parts),
+            metric=Blueprint(Metric, scales=np.full(len(point), 0.25)),
+            walls=np.insert(model.walls(), [size] * (len(point) - size), 0, axis=1),
+            step=0.3,
+        )
+        kernel = Blueprint(
+            Leaping,
+            walker=walker,
+            mirrors=model.mirrors(self.rows * bool(cuts)),
+            proposal=student(np.zeros(size), 0.6 * np.eye(size), 5),
+            walls=model.walls(),
+            leaps=12 * self.leaps,
+        )
+        row = sweep(kernel, {"position": point}, rng, sweeps=16)
         sizes = [15, *map(len, cuts), len(variances)]
         table, *cuts, variances, scores = np.split(row, np.cumsum(sizes))
         return table.reshape(5, 3), variances, cuts, scores.reshape(-1, FACTORS).T
@@ -142,8 +145,8 @@ CASES = {
     "factanal": Case((0,) * 5, WALLED, rows=12, mean=0.2),
     "factanal, rotated, with leaps": Case((0,) * 5, None, rows=5, leaps=True),
     "ordfactanal": Case((2, 2, 3, 5, 4), WALLED, mean=0.2),
-    "ordfactanal, rotated, following": Case((2, 3, 3, 4, 3), None, follows=True),
-    "mixfactanal": Case((0, 0, 0, 2, 4), FOLDED, follows=True),
+    "ordfactanal, rotated": Case((2, 3, 3, 4, 3), None),
+    "mixfactanal": Case((0, 0, 0, 2, 4), FOLDED),
 }
 
 
@@ -161,7 +164,13 @@ def test_a_slightly_wrong_prior_is_noticed(name):
     assert not passes(replace(CASES[name], true_precision=1.25 * PRECISION))
 
 
+def test_units_without_their_jacobian_are_noticed():
+    case = replace(CASES["ordfactanal, rotated"])
+    case.arguments["loadings"].arguments["shapes"] -= 0.5
+    assert not passes(case)
+
+
 def test_a_gauge_without_its_jacobian_is_noticed():
     case = replace(CASES["factanal, rotated, with leaps"])
-    case.fixtures[0]["powers"] = np.zeros((5, 3))
+    case.arguments["loadings"].arguments["gauge"].arguments["powers"] = np.zeros(3)
     assert not passes(case)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 
 from mcmcfit._inputs.variables import read_variables
 from mcmcfit._kernels.blueprint import Blueprint
@@ -14,6 +14,7 @@ from mcmcfit._kernels.orientation import Orientation
 from mcmcfit.models.measurement.factors._data import FactorData
 from mcmcfit.models.measurement.factors._model import FactorModel
 from mcmcfit.models.measurement.factors._prior import Choices, factor_prior
+from mcmcfit.models.measurement.factors._target import target
 
 NAMES = tuple("abcdefg")
 SHAPES = {
@@ -25,8 +26,8 @@ SHAPES = {
 }
 
 
-def build(rng, rows, factors, ordinal, missing):
-    """A model whose prior is all but flat, and whose draws are recorded unturned."""
+def build(rng, rows, factors, ordinal, missing, mean=0.1):
+    """A model whose prior is all but flat. Unless its `mean` is 0, draws are recorded unturned."""
     frame = pd.DataFrame(rng.normal(size=(rows, 7)) + rng.normal(size=(rows, 1)), columns=NAMES)
     holes = rng.random(frame.shape) < missing * np.array([1, 0, 1, 1, 0, 1, 1])
     frame.iloc[:2], holes[:2] = [[-9], [9]], False
@@ -34,64 +35,69 @@ def build(rng, rows, factors, ordinal, missing):
     for name, count in zip(NAMES[:ordinal], [4, 2, 3, 6, 2, 3, 2], strict=False):
         frame[name] = pd.cut(frame[name], [-99, *np.linspace(-1, 1, count - 1), 99])
     data = FactorData.of(read_variables(frame, None, "mixed"))
-    choices = Choices(None, 0.1, 1e-12, a0=0, b0=0.1, std_mean=False)
+    choices = Choices(None, mean, 1e-12, a0=0, b0=0.1, gap_rate=0.3, std_mean=False)
     model = FactorModel(data, factor_prior(data, NAMES, factors, choices), NAMES, factors)
     size = len(model.free) + rows * factors * bool(ordinal)
     return model, rng.normal(0, 0.7, (2, size))
 
 
-def plain_density(model, point):
-    data, factors, count = model.data, model.factors, model.data.continuous
+def plain_density(model, point, scores):
+    """Of the point, which the kernel has turned into those scores if it samples them."""
+    data, count = model.data, model.data.continuous
+    coding = target(model, False).arguments["loadings"].arguments
     values = np.zeros(len(model.owners))
-    values[model.free], noise = np.split(point, [len(model.free)])
-    table, coded = values[: model.cells].reshape(7, -1), values[model.cells :]
-    variances, gaps = np.split(np.exp(model.logs(coded)), [count])
-    total = np.log(gaps).sum() - (0.05 / variances).sum() - np.log1p(coded**2).sum() / 2
-    scores = noise.reshape(factors, -1).copy()
-    patterns, members = np.unique(data.seen[:count].T, axis=0, return_inverse=True)
-    for p, seen in enumerate(patterns):
-        if not seen.any():
-            continue
-        rows, loadings = members.ravel() == p, table[:count][seen, 1:]
-        residuals = data.values[:count][seen][:, rows] - table[:count][seen, :1]
-        covariance = loadings @ loadings.T + np.diag(variances[seen])
-        total += np.sum(stats.multivariate_normal.logpdf(residuals.T, cov=covariance))
-        if len(noise):
-            gain = np.linalg.solve(covariance, loadings).T
-            root = np.linalg.cholesky(np.linalg.inv(np.eye(factors) - gain @ loadings))
-            scores[:, rows] = gain @ residuals + np.linalg.solve(root.T, scores[:, rows])
-    for j, own in zip(range(count, 7), np.split(gaps, data.gap_counts.cumsum()), strict=False):
-        edges = np.r_[-np.inf, 0, own.cumsum(), np.inf] - table[j, 0]
+    values[model.free] = point[: len(model.free)]
+    scaled, coded = values[: model.cells].reshape(7, -1), values[model.cells :]
+    logs = model.logs(coded)
+    total = -np.log1p(coded**2).sum() / 2
+    total -= coding["stiffness"] @ np.log(model.extents(scaled, logs)) ** 2 / 2
+    table, raw = model.rescaled(scaled, logs, np.exp(-logs[:7] / 2))
+    variances, gaps = np.exp(raw[:count]), np.exp(raw[7:])
+    total += (np.log(gaps) - 0.3 * gaps).sum() - (0.05 / variances).sum()
+    total -= table.shape[1] * logs[count:7].sum() / 2
+    if count == 7:
+        for seen in np.unique(data.seen.T, axis=0):
+            rows, loadings = (seen == data.seen.T).all(1), table[seen, 1:]
+            covariance = loadings @ loadings.T + np.diag(variances[seen])
+            cells = data.values[seen][:, rows].T
+            total += np.sum(stats.multivariate_normal.logpdf(cells, table[seen, 0], covariance))
+        return total
+    fitted = table[:, :1] + table[:, 1:] @ scores
+    normal = stats.norm.logpdf(data.values[:count], fitted[:count], np.sqrt(variances)[:, None])
+    total += normal[data.seen[:count]].sum() - (scores**2).sum() / 2
+    for j in range(count, 7):
+        edges = np.r_[-np.inf, 0, gaps[data.gap_owners == j].cumsum(), np.inf]
         levels = data.values[j].astype(int)
-        lower, upper = edges[[levels, levels + 1]] - table[j, 1:] @ scores
-        lower, upper = np.where(lower > 0, [-upper, -lower], [lower, upper])
-        total += np.log(stats.norm.cdf(upper) - stats.norm.cdf(lower))[data.seen[j]].sum()
-    return total - noise @ noise / 2
+        lower, upper = edges[[levels, levels + 1]] - fitted[j]
+        lower, upper = special.log_ndtr(np.where(lower > 0, [-upper, -lower], [lower, upper]))
+        total += (upper + np.log(-np.expm1(lower - upper)))[data.seen[j]].sum()
+    blurs = model.standins.guide(data, model.factors).arguments["blurs"]
+    information = scaled[:, 1:].T / (np.exp(logs[:7]) + blurs) @ scaled[:, 1:]
+    return total - scores.shape[1] / 2 * np.linalg.slogdet(np.eye(len(scores)) + information)[1]
 
 
 @given(**SHAPES)
 def test_the_density_is_the_plain_one(seed, **shape):
     model, points = build(np.random.default_rng(seed), **shape)
-    ours = model.target(False).build().log_density(points)
-    plain = [plain_density(model, point) for point in points]
-    assert np.diff(ours) == pytest.approx(np.diff(plain), rel=1e-8, abs=1e-6)
+    built = target(model, True).build()
+    scores = built.parameters(points)[:, len(model.names) :].reshape(2, -1, model.factors).mT
+    plain = [plain_density(model, *each) for each in zip(points, scores, strict=True)]
+    assert np.diff(built.log_density(points)) == pytest.approx(np.diff(plain), rel=1e-8, abs=1e-6)
 
 
 @given(**SHAPES)
 def test_the_gradient_is_the_density_s(seed, **shape):
     rng = np.random.default_rng(seed)
-    model, (point, direction) = build(rng, **shape)
+    model, (point, direction) = build(rng, **shape, mean=0.1 * (seed % 2))
     size = len(model.free)
     extras = {"stretch": rng.normal(0, 0.05, (2, 3, size)), "centre": np.full(size, 0.1)}
-    if shape["ordinal"]:
-        follows = rng.normal(0, 0.02, (model.factors * (model.factors + 1), size))
-        extras["follows"] = follows
-    target = Blueprint(Factors, **model.target(False).arguments | extras).build()
-    steps = 1e-5 * np.vstack([np.eye(size, len(point)), direction])
-    differences = (target.log_density(point + steps) - target.log_density(point - steps)) / 2e-5
-    # Binary cells have a rougher force than the rest.
+    built = Blueprint(Factors, **target(model, False).arguments | extras).build()
+    # Sampled scores are rounded, and binary cells have a rougher force than the rest.
+    length = 1e-3 if shape["ordinal"] else 1e-5
+    steps = length * np.vstack([np.eye(size, len(point)), direction])
+    differences = (built.log_density(point + steps) - built.log_density(point - steps)) / 2 / length
     error = 0.02 * shape["rows"] if shape["ordinal"] else 1e-6 * abs(differences).max()
-    assert steps @ target.gradient_at(point) / 1e-5 == pytest.approx(differences, abs=error)
+    assert steps @ built.gradient_at(point) / length == pytest.approx(differences, abs=error)
 
 
 @given(st.integers(0, 999), st.lists(st.integers(-1, 1), min_size=1, max_size=6))

@@ -52,12 +52,21 @@ class Identification:
                     powers[anchor, columns[k]] = len(columns) - 1 - k
         return turn, zeros, powers
 
-    def turn_into(self, table: Array, zeros: Array, pull: Array) -> Array:
-        """The turn within groups that gives a table a gauge's `zeros`, and sides with `pull`."""
+    def axes(self, table: Array) -> Array:
+        """The principal axes of each group's columns, along which a `Gauge` measures them."""
+        axes = np.zeros(table.shape)
+        for columns in _members(self.groups):
+            rows = table[:, columns].any(1)
+            left, _, right = np.linalg.svd(table[:, columns], full_matrices=False)
+            axes[:, columns] = left * rows[:, None] * np.where(np.diag(right) < 0, -1, 1)
+        return axes
+
+    def turn_into(self, table: Array, axes: Array) -> Array:
+        """The turn within groups that makes axes' @ table triangular, with a positive diagonal."""
         turn = np.eye(len(self.groups))
         for columns in _members(self.groups):
-            parts = table[:, columns], zeros[:, columns], pull[:, columns]
-            turn[np.ix_(columns, columns)] = _turn_towards(*parts)
+            q, r = np.linalg.qr(table[:, columns].T @ axes[:, columns])
+            turn[np.ix_(columns, columns)] = q * np.where(np.diag(r) < 0, -1, 1)
         return turn
 
 

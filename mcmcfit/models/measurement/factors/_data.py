@@ -54,8 +54,9 @@ class FactorData:
         return int(np.count_nonzero(~self.seen[: self.continuous].all(1)))
 
     @property
-    def gap_counts(self) -> Array:
-        return self.levels[self.continuous :] - 2
+    def gap_owners(self) -> Array:
+        """The variable of each gap between two cutpoints."""
+        return np.arange(len(self.levels)).repeat((self.levels - 2).clip(0))
 
     def level_counts(self, j: int) -> Array:
         return np.bincount(self.values[j, self.seen[j]].astype(int), minlength=self.levels[j])

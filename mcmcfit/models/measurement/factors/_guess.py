@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from mcmcfit._types import Array
 from mcmcfit.models.measurement.factors._data import FactorData
+from mcmcfit.models.measurement.factors._standins import StandIns
 
 # Up to this many variables, the search for solutions has further starts.
 MOST_SEARCHED, MOST_STARTS = 64, 12
@@ -16,12 +16,11 @@ HOPELESS = 12
 
 @dataclass(frozen=True)
 class Guess:
-    """Parameters as the kernel has them, and the cells as if all were continuous."""
+    """Parameters as they are reported, so that an ordinal variable's error variance is 1."""
 
     table: Array  # (variable, intercept and loadings)
     logs: Array  # of the variances, then of the gaps between cutpoints
-    residuals: Array  # (variable, row): loadings @ scores plus noise, and 0 where missing
-    noise: Array  # its variance for each variable
+    noise: Array  # the variance of each stand-in about the factors, in those units
     rivals: list[tuple[Array, Array]]  # tables and logs of other solutions that are nearly as good
 
     @property
@@ -32,19 +31,8 @@ class Guess:
         return float(np.linalg.eigvalsh(own.sum(0) - own).min())
 
 
-def guess(data: FactorData, factors: int) -> Guess:
-    """An ordinal cell stands for the mean of a standard normal between its two thresholds."""
-    count, continuous = len(data.levels), data.continuous
-    scores = data.values if count == continuous else data.values.copy()
-    reliability, thresholds = np.ones(count), []
-    for j in range(continuous, count):
-        shares = data.level_counts(j) + 1e-3
-        shares /= shares.sum()
-        thresholds.append(scipy.special.ndtri(np.cumsum(shares)[:-1]))
-        heights = np.r_[0, np.exp(-(thresholds[-1] ** 2) / 2) / np.sqrt(2 * np.pi), 0]
-        means = -np.diff(heights) / shares
-        reliability[j] = shares @ means**2
-        scores[j] = means[data.values[j].astype(int)] * data.seen[j] / reliability[j]
+def guess(data: FactorData, standins: StandIns, factors: int) -> Guess:
+    scores = standins.values
     pairs: Array | int = scores.shape[1]
     if not data.seen.all():
         seen = data.seen.astype(np.float32)
@@ -52,17 +40,13 @@ def guess(data: FactorData, factors: int) -> Guess:
     correlations = np.clip(scores @ scores.T / (pairs + 1), -0.9999, 0.9999)
     np.fill_diagonal(correlations, 1)
     floor = np.where(data.levels, 0.1, 0.01)
-    (loadings, unique), *others = _solutions(correlations, factors, floor, scores.shape[1])
-    rivals = [(np.column_stack([np.zeros(count), rival]), np.log(rest)) for rival, rest in others]
-    stretch = np.where(data.levels, unique**-0.5, 1)  # an ordinal variable's error variance is 1
-    table = np.column_stack([np.zeros(count), loadings]) * stretch[:, None]
-    logs = [np.log(unique[:continuous])]
-    for j, cuts in enumerate(thresholds, continuous):
-        table[j, 0] = -cuts[0] * stretch[j]
-        logs.append(np.log(np.diff(cuts) * stretch[j]))
-        scores[j] *= stretch[j]
-    noise = (unique + 1 / reliability - 1) * stretch**2
-    return Guess(table, np.concatenate(logs), scores, noise, rivals * (count == continuous))
+    solutions = []
+    for loadings, unique in _solutions(correlations, factors, floor, scores.shape[1]):
+        units = np.where(data.levels, np.sqrt(unique), 1)
+        table = np.column_stack([-standins.firsts, loadings]) / units[:, None]
+        logs = np.log(np.r_[unique / units**2, standins.gaps / units[data.gap_owners]])
+        solutions.append((table, logs, (unique + standins.blurs) / units**2))
+    return Guess(*solutions[0], [solution[:2] for solution in solutions[1:]])
 
 
 def _solutions(
@@ -104,17 +88,3 @@ def _ascend(correlations: Array, factors: int, floor: Array, unique: Array) -> t
             break
     shrink = np.sqrt((1 - unique).clip(1e-6) / (loadings**2).sum(2).clip(1e-12))
     return loadings * shrink[:, :, None], unique
-
-
-def score_noise(data: FactorData, rough: Guess, loadings: Array) -> tuple[Array, Array, Array]:
-    """The kernel's noise coordinates, roughly, as mean + axes @ (sds * standard normals).
-
-    `loadings` are the guess's, in any rotation. The mean and sds are (factor, row).
-    """
-    weighted, part = loadings / rough.noise[:, None], slice(data.continuous)
-    information, axes = np.linalg.eigh(loadings.T @ weighted)
-    variances = 1 / (1 + information[:, None] * data.seen.mean(0))
-    scores = axes @ (variances * (axes.T @ weighted.T @ rough.residuals))
-    root = np.linalg.cholesky(np.eye(len(axes)) + loadings[part].T @ weighted[part])
-    mean = root.T @ scores - np.linalg.solve(root, weighted[part].T) @ rough.residuals[part]
-    return mean, root.T @ axes, np.sqrt(variances)

@@ -1,6 +1,5 @@
 """Where a factor model's posterior lies and how it is spread, found before the chains start."""
 
-import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,14 +13,16 @@ from mcmcfit._kernels.factors import Factors
 from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.metric import Metric
 from mcmcfit._types import Array, Generator
-from mcmcfit.models.measurement.factors._guess import score_noise
 from mcmcfit.models.measurement.factors._model import FactorModel
 from mcmcfit.models.measurement.factors._starts import admissible, start_at
+from mcmcfit.models.measurement.factors._target import target
 
 # Beyond this many parameters, a dense metric costs more than it saves.
 MOST_DENSE = 300
 # A mirror image whose log density is this much lower is never worth a visit.
 HOPELESS = 40
+# A weak factor's passage from one variable to another is a matter of chance, not of momentum.
+DIFFUSE_DURATION = 3.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Layout:
     centre: Array  # the parameters
     root: Array  # of their covariance, or just their sds
     noise: Array  # (factor, row); no rows if the scores are integrated out
-    noise_sds: Array
+    diffuse: bool = False  # so that longer trajectories would not pay
 
     @classmethod
     def guessed(cls, model: FactorModel, store_scores: bool, rng: Generator) -> "Layout":
@@ -45,17 +46,13 @@ class Layout:
         weights, logs = counts[part] / 3, rough.logs.copy()
         shapes = weights + prior.variance_shapes
         logs[part] = np.log((weights * np.exp(logs[part]) + prior.variance_scales) / shapes)
-        centre, turn = admissible(model, table, logs)
-        spread = (np.r_[shapes, data.between()] + 1) ** -0.5
-        others = (model.coded(logs + spread) - model.coded(logs - spread)) / 2
-        root = model.coordinates(precision**-0.5, others)
-        noise = sds = np.zeros((model.factors, 0))
-        if data.levels.any():
-            mean, axes, sds = score_noise(data, rough, rough.table[:, 1:] @ turn)
-            noise = mean + axes @ (sds * rng.standard_normal(sds.shape))
-            sds = np.sqrt(axes**2 @ sds**2)
+        centre = admissible(model, table, logs)
+        spread = (np.r_[shapes, counts[data.continuous :] / 6, data.between()] + 1) ** -0.5
+        sds, logs = model.rescaled(precision**-0.5, logs, 1 / model.extents(table, logs))
+        root = model.coordinates(sds, (model.coded(logs + spread) - model.coded(logs - spread)) / 2)
+        noise = rng.standard_normal((model.factors, data.seen.shape[1] * data.levels.any()))
         root = np.diag(root) if len(root) <= MOST_DENSE else root
-        layout = cls(model, model.target(store_scores), centre, root, noise, sds)
+        layout = cls(model, target(model, store_scores), centre, root, noise)
         return layout.checked(layout.point)
 
     @property
@@ -79,7 +76,7 @@ class Layout:
         return self
 
     def trajectories(self, walls: Array) -> Blueprint[Hamiltonian]:
-        model, scales, sizes = self.model, self.noise_sds.ravel(), np.ones(self.noise.size, int)
+        model, scales, sizes = self.model, np.ones(self.noise.size), np.ones(self.noise.size, int)
         if not self.dense:
             blocks = np.unique(model.owners[model.free], return_counts=True)[1]
             scales, sizes = np.r_[self.root, scales], np.r_[blocks, sizes]
@@ -96,6 +93,8 @@ class Layout:
             ),
             step=0.3,
             acceptance=0.9,  # small variances and weak factors make the curvature vary
+            duration=DIFFUSE_DURATION if self.diffuse else np.pi / 2,
+            tune_duration=not self.diffuse,
         )
 
     def pilot(
@@ -112,41 +111,23 @@ class Layout:
         return replace(self, centre=path[-1], noise=noise), path
 
     def hopeful_mirrors(self) -> Array:
-        mirrors, size = self.model.mirrors(), len(self.centre)
-        if not len(mirrors):
-            return mirrors
-        signs = np.hstack([mirrors[:, :size], mirrors[:, size:].repeat(self.noise.shape[1], 1)])
+        """The signs that take the point to each near mirror image that is worth a visit."""
+        signs = self.model.mirrors(self.noise.shape[1])
+        if not len(signs):
+            return signs
         density = self.target.build().log_density
-        return mirrors[density(signs * self.point) > density(self.point) - HOPELESS]
-
-    def _stiffness(self, target: Factors, direction: Array, first: int = 0) -> Array:
-        """Minus the Hessian times a direction, which is zero but for coordinates from `first`."""
-        point = self.point
-        step = np.zeros(len(point))
-        step[first : first + len(direction)] = 0.02 * direction  # long enough for a float32 force
-        return (target.gradient_at(point - step) - target.gradient_at(point + step)) / 0.04
-
-    def following(self) -> "Layout":
-        """With scores that shift, stretch and turn as the parameters do.
-
-        Those moves leave the likelihood nearly alone, and are slow while each score must make them
-        by itself. The map is the scores' best affine response, going by the local curvature.
-        """
-        target, size, (factors, rows) = self.target.build(), len(self.centre), self.noise.shape
-        terms = np.vstack([np.ones(rows), self.noise])
-        across, within = [], []
-        for first, term in itertools.product(range(size, size + factors * rows, rows), terms):
-            change = self._stiffness(target, term, first)
-            across.append(change[:size].copy())
-            within.append((change[size:].reshape(factors, rows) @ terms.T).ravel())
-        logs = np.eye(factors, factors + 1, 1).ravel()  # entries held as logs curve further
-        follows = -np.linalg.solve(within + rows * np.diag(logs), across)
-        return self.having(follows=follows, centre=self.centre)
+        return signs[density(signs * self.point) > density(self.point) - HOPELESS]
 
     def _spread_along(self, steps: Array) -> tuple[Array, Array]:
         """The posterior's principal axes among steps of the parameters, and its sds along them."""
-        target, size = self.target.build(), len(self.centre)
-        curvature = np.array([steps @ self._stiffness(target, step)[:size] for step in steps])
+        force, size, point = self.target.build().gradient_at, len(self.centre), self.point
+        moves = np.zeros(len(point))
+
+        def stiffness(step: Array) -> Array:
+            moves[:size] = 0.02 * step  # long enough for a float32 force
+            return (force(point - moves) - force(point + moves))[:size] / 0.04
+
+        curvature = np.array([steps @ stiffness(step) for step in steps])
         spectrum, axes = np.linalg.eigh((curvature + curvature.T) / 2)
         return axes, np.maximum(abs(spectrum), 1e-4) ** -0.5
 
@@ -175,9 +156,9 @@ class Layout:
         step = self.root @ step if self.dense else self.root * step
         # Where the curvature is nearly zero, the normal approximation is far too wide.
         step /= max(1, abs(step / np.hypot(1, self.centre)).max() / 0.7)
-        point, turn = start_at(self.model, self.centre + step, given)
+        point = start_at(self.model, self.centre + step, given)
         if (stretch := self.target.arguments.get("stretch")) is not None:
             gains = np.eye(len(stretch[0])) + stretch[0] @ stretch[1].T
             point -= np.linalg.solve(gains, stretch[0] @ (point - self.centre)) @ stretch[1]
-        noise = turn.T @ self.noise + 0.5 * self.noise_sds * rng.standard_normal(self.noise.shape)
+        noise = 0.9 * self.noise + 0.5 * rng.standard_normal(self.noise.shape)
         return np.concatenate([point, noise.ravel()])

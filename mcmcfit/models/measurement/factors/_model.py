@@ -1,4 +1,4 @@
-"""A factor model's coordinates, its target and the names of its parameters."""
+"""A factor model's coordinates, and the names of its parameters."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,20 +7,19 @@ import numpy as np
 
 from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.constraints import Constraints
-from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.factors import Factors
 from mcmcfit._types import Array
 from mcmcfit.models.measurement._identification import identify, most_factors
 from mcmcfit.models.measurement.factors._data import FactorData
 from mcmcfit.models.measurement.factors._guess import guess
 from mcmcfit.models.measurement.factors._prior import FactorPrior
+from mcmcfit.models.measurement.factors._standins import StandIns
 from mcmcfit.models.measurement.procrustes import procrustes
 
 
 class FactorModel:
     """Values are a (variable, intercept and loadings) table, variances, then cutpoints' gaps.
 
-    The sampler sees one image of each solution: free rotations are held by a gauge's zeros, and
+    The sampler sees one image of each solution: free rotations are held by a gauge, and
     free reflections by a wall through the origin. Draws are turned back as they are recorded.
     """
 
@@ -31,7 +30,8 @@ class FactorModel:
         self.variables = [names[j] for j in data.order]
         self.user_order = np.argsort(data.order)
         _require_enough_variables(prior.constraints[:, 1:], factors)
-        rough = guess(data, factors)
+        self.standins = StandIns.of(data)
+        rough = guess(data, self.standins, factors)
         self.identification = identify(
             "lambda_constraints",
             prior.constraints[:, 1:],
@@ -41,24 +41,26 @@ class FactorModel:
             precision=prior.precision[:, 1:],
         )
         self.rough = replace(rough, table=turned(rough.table, self.identification.turn))
-        turn, self.zeros, self.powers = self.identification.gauge()
-        self.held = prior.constraints.fixed | with_intercept(self.zeros)
-        loadings = np.where(self.held[:, 1:], 0, self.rough.table[:, 1:] @ turn)
-        self.sides = np.where(self.powers.any(0), self.powers, 1) * loadings
+        self.held = prior.constraints.fixed
         count, self.cells = len(names), self.held.size
-        self.owners = np.concatenate([
-            np.arange(count).repeat(factors + 1),
-            np.arange(data.continuous),
-            np.arange(data.continuous, count).repeat(data.gap_counts),
-        ])  # fmt: skip
-        free = np.flatnonzero(np.r_[~self.held.ravel(), np.ones(len(rough.logs), bool)])
-        if not len(free):
+        each = np.arange(count)
+        self.owners = np.concatenate([each.repeat(factors + 1), each, data.gap_owners])
+        if self.held.all() and (data.levels == 2).all():
             raise InputError("lambda_constraints fix every parameter; leave at least one free.")
+        free = np.flatnonzero(np.r_[~self.held.ravel(), np.ones(len(rough.logs), bool)])
         self.free = free[np.argsort(self.owners[free], kind="stable")]
         # The prior keeps a variance above about its scale, and the data know it to 1 / sqrt(rows).
-        rows, scales = data.seen[: data.continuous].sum(1), prior.variance_scales
-        self.knees = np.r_[1.2 * np.sqrt(scales / rows), np.exp(rough.logs[data.continuous :]) / 4]
+        scales = np.r_[prior.variance_scales, np.full(count - data.continuous, 0.1)]
+        knees = np.where(data.levels, 5, 1.2) * np.sqrt(scales / data.seen.sum(1))
+        self.knees = np.r_[knees, self.standins.gaps / 4]
         self.bends = np.r_[np.maximum(np.log(0.3 / scales) / 2, 1), 1 + 5 / (data.between() + 1)]
+        # Only where a factor is weak can one ordinal variable become it, and its loadings soar.
+        self.growth = 1 / (1 + rough.least_information)
+        variances, squares = np.exp(rough.logs[:count]), (rough.table[:, 1:] ** 2).sum(1)
+        totals = variances + squares
+        self.shares = self.standins.shares * np.sqrt(totals / (variances + self.growth * squares))
+        self.scaled_guess = self.rescaled(self.rough.table, rough.logs, totals**-0.5)[0]
+        self.axes = self.identification.axes(np.where(self.held, 0, self.scaled_guess)[:, 1:])
         self._name_columns()
 
     def _name_columns(self) -> None:
@@ -70,9 +72,9 @@ class FactorModel:
                 fixed = prior.given.values[j, k]
                 units = (prior.shift[j, k], prior.units[j, 0]) if np.isnan(fixed) else (fixed, 0)
                 columns[f"Lambda[{self.variables[j]}, {k}]"] = (j * (self.factors + 1) + k, *units)
-        logs = self.owners[self.cells :]
+        first_gap = self.cells + len(self.variables)
         for j in self.user_order[self.user_order >= continuous]:
-            for level, place in enumerate(self.cells + np.flatnonzero(logs == j), 2):
+            for level, place in enumerate(first_gap + np.flatnonzero(self.data.gap_owners == j), 2):
                 columns[f"gamma[{self.variables[j]}, {level}]"] = (place, 0, 1)
         for j in self.user_order[self.user_order < continuous]:
             columns[f"Psi[{self.variables[j]}]"] = (self.cells + j, 0, prior.units[j, 0] ** 2)
@@ -92,13 +94,25 @@ class FactorModel:
     def logs(self, coded: Array) -> Array:
         return self.bends * np.arcsinh(coded) + np.log(self.knees)
 
+    def rescaled(self, table: Array, logs: Array, units: Array) -> tuple[Array, Array]:
+        """With the normal variable behind each ordinal one multiplied by its `units`."""
+        units = np.where(self.data.levels, units, 1)
+        return table * units[:, None], logs + np.log(np.r_[units**2, units[self.data.gap_owners]])
+
+    def extents(self, table: Array, logs: Array) -> Array:
+        """The size of each ordinal variable, which the sampler holds near 1."""
+        variances, gaps = np.split(np.exp(logs), [len(table)])
+        spans = np.bincount(self.data.gap_owners, self.standins.spans * gaps, len(table))
+        sds = np.sqrt(variances + self.growth * (table[:, 1:] ** 2).sum(1))
+        return np.where(self.data.levels, spans + self.shares * sds, 1)
+
     def turn_like_guess(self, table: Array) -> Array:
         """The Procrustes turn of a table's loadings towards those of the guess."""
         return procrustes(table[:, 1:], self.rough.table[:, 1:]).R
 
     def into_gauge(self, table: Array) -> Array:
         """The turn that takes a table to the image of it that the sampler sees."""
-        return self.identification.turn_into(table[:, 1:], self.zeros, self.sides)
+        return self.identification.turn_into(table[:, 1:], self.axes)
 
     def sign_walls(self) -> Array:
         """For the sign constraints that no reflection meets."""
@@ -114,50 +128,25 @@ class FactorModel:
     def reflections(self) -> tuple[Array, Array]:
         """For each factor that has an exact mirror image, the wall before it, and its loadings."""
         columns = np.eye(self.factors)[self.identification.groups >= 0]
-        walls = [np.r_[self.coordinates(with_intercept(self.sides * k)), 0] for k in columns]
-        members = [self.coordinates(with_intercept(np.ones_like(self.sides) * k)) for k in columns]
+        walls = [np.r_[self.coordinates(with_intercept(self.axes * k)), 0] for k in columns]
+        members = [self.coordinates(with_intercept(np.ones_like(self.axes) * k)) for k in columns]
         size = len(self.free)
         return np.reshape(walls, (-1, size + 1)), np.reshape(members, (-1, size))
 
     def walls(self) -> Array:
         return np.vstack([self.sign_walls(), self.reflections()[0]])
 
-    def mirrors(self) -> Array:
-        """For each factor with no exact mirror image, the signs that give the nearest thing."""
-        loose = self.identification.signs == 0
-        return np.array([
-            np.r_[1 - 2 * self.coordinates(with_intercept(loose & chosen)), 1 - 2.0 * chosen]
-            for chosen in np.eye(self.factors, dtype=bool)[self.identification.groups < 0]
-        ]).reshape(-1, len(self.free) + self.factors)  # fmt: skip
+    def mirrors(self, rows: int) -> Array:
+        """For each factor with no exact mirror image, the signs that give the nearest thing.
 
-    def target(self, store_scores: bool) -> Blueprint[Factors]:
-        data, prior, factors = self.data, self.prior, self.factors
-        ordinal = data.levels.any()
-        indicators = None
-        if data.continuous:
-            indicators = data.indicators(factors) if ordinal else data.condensed(factors)
-        return Blueprint(
-            Factors,
-            table=np.nan_to_num(prior.constraints.values),
-            free=self.free,
-            mean=prior.mean,
-            precision=prior.precision,
-            powers=with_intercept(self.powers),
-            variance_shapes=prior.variance_shapes,
-            variance_scales=prior.variance_scales,
-            knees=self.knees,
-            bends=self.bends,
-            gap_rate=prior.gap_rate,
-            gap_counts=data.gap_counts,
-            indicators=indicators,
-            ratings=data.ratings(factors) if ordinal else None,
-            scorer=data.indicators(factors) if store_scores and not ordinal else None,
-            orientation=self.identification.orientation,
-            shown=self.shown,
-            shift=self.shift.copy(),
-            scale=self.scale.copy(),
-            store_scores=store_scores,
-        )
+        They are for the parameters, and then for the scores of so many rows.
+        """
+        loose = self.identification.signs == 0
+        flipped = [
+            np.r_[self.coordinates(with_intercept(loose & chosen)), chosen.repeat(rows)]
+            for chosen in np.eye(self.factors, dtype=bool)[self.identification.groups < 0]
+        ]
+        return 1 - 2.0 * np.reshape(flipped, (-1, len(self.free) + self.factors * rows))
 
 
 def with_intercept(loadings: Array) -> Array:

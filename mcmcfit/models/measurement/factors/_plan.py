@@ -10,9 +10,9 @@ from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Settings
 from mcmcfit._errors import InputError
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.independence import Independence
 from mcmcfit._kernels.kernel import Kernel
 from mcmcfit._kernels.leaping import Leaping
+from mcmcfit._kernels.student import StudentMixture
 from mcmcfit._types import Generator, State
 from mcmcfit.models.measurement.factors._layout import Layout
 from mcmcfit.models.measurement.factors._model import FactorModel, turned
@@ -37,25 +37,27 @@ def plan(
     given, scores = np.split(settings.starts(names), [len(model.names)], axis=1)
     if not np.isnan(scores).all():
         raise InputError("start cannot set the scores, phi: they follow from the loadings.")
-    layout = Layout.guessed(model, bool(score_names), rng)
+    layout, rows = Layout.guessed(model, bool(score_names), rng), model.data.seen.shape[1]
+    # Well-measured factors, and many rows or variables, make the posterior nearly normal.
+    regular = model.rough.least_information > (1 if rows >= 150 else 20)
     modes = [layout]
     if ordinal:  # with scores among the coordinates, a mode is not a typical point
+        layout = replace(layout, diffuse=layout.dense and not regular)
         modes = [layout.pilot(model.walls(), rng, 50, burnin=10**9)[0]]
     elif layout.dense:
         modes = _modes(layout)
-    layout, rows = modes[0], model.data.seen.shape[1]
-    # Well-measured factors, and many rows or variables, make the posterior nearly normal.
-    regular = len(modes) == 1 and model.rough.least_information > (1 if rows >= 150 else 20)
-    if len(mirrors := layout.hopeful_mirrors()):
-        layout = layout.having(mirrors=mirrors)
-    elif regular:
-        layout = layout.following() if ordinal else layout
-        if ordinal or not layout.dense:
-            layout = modes[0] = layout.shaped() if layout.dense else layout.stretched()
+    layout, regular = modes[0], regular and len(modes) == 1
+    mirrors = layout.hopeful_mirrors()
+    if regular and not len(mirrors) and (ordinal or not layout.dense):
+        layout = modes[0] = layout.shaped() if layout.dense else layout.stretched()
     kernel: Blueprint[Kernel] = layout.trajectories(model.walls())
     sampler = "Hamiltonian Monte Carlo" + " with the scores integrated out" * (not ordinal)
+    leaps = {}
     if len(modes) > 1 and len(layout.centre) <= MOST_LEAPING:
-        kernel, sampler = _leaping(layout, modes, rng), f"{sampler}, and leaps between modes"
+        leaps = {"proposal": _proposal(modes, rng), "walls": model.walls(), "leaps": 6}
+        sampler += ", and leaps between modes"
+    if leaps or len(mirrors):
+        kernel = Blueprint(Leaping, walker=kernel, mirrors=mirrors, **leaps)
     points = [modes[j % len(modes)].start(values, rng) for j, values in enumerate(given)]
     layout.checked(np.array(points))
     fixed = tuple(np.array(model.names)[model.scale == 0].tolist())
@@ -64,8 +66,8 @@ def plan(
         names,
         sampler,
         burnin=200 if regular and layout.dense else 500,
-        length=1000,
-        cap=20 if layout.noise.size > 2000 else 100,
+        length=500 if regular and layout.noise.size > 2000 else 1000,
+        cap=40 if layout.noise.size > 2000 else 100,
         fixed=fixed,
         advice=ADVICE,
     )
@@ -76,7 +78,7 @@ def _modes(layout: Layout) -> list[Layout]:
     """The distinct modes reached from the guess and its rivals, heaviest first."""
     model, target, walls = layout.model, layout.target.build(), layout.model.walls()
     starts = [layout.centre] + [
-        admissible(model, turned(table, model.turn_like_guess(table)), logs)[0]
+        admissible(model, turned(table, model.turn_like_guess(table)), logs)
         for table, logs in model.rough.rivals
     ]
     with np.errstate(all="ignore"):
@@ -97,13 +99,13 @@ def _modes(layout: Layout) -> list[Layout]:
     return modes[:MOST_MODES]
 
 
-def _leaping(layout: Layout, modes: list[Layout], rng: Generator) -> Blueprint[Leaping]:
-    """Trajectories, and proposals from a mixture fitted to a short chain at each mode.
+def _proposal(modes: list[Layout], rng: Generator) -> Blueprint[StudentMixture]:
+    """A mixture fitted to a short chain at each mode.
 
     A mode that lies across a reflection's wall is two to the sampler, far apart. So these chains
     may pass such walls, and each mirror image that they are folded back to gets a component.
     """
-    model = layout.model
+    model = modes[0].model
     walls, members = model.reflections()
     draws, shares, centres, roots = [], [], [], []
     for mode in modes:
@@ -117,8 +119,4 @@ def _leaping(layout: Layout, modes: list[Layout], rng: Generator) -> Blueprint[L
                 roots.append(image[:, None] * mode.root * image)
     mixture = Mixture(np.divide(shares, sum(shares)), np.array(centres), np.array(roots), df=15)
     points = np.concatenate(draws)
-    mixture = mixture.refitted(points, np.full(len(points), 1 / len(points)))
-    target = layout.having(walls=model.walls()).target
-    leaper = Blueprint(Independence, target=target, proposal=mixture.blueprint)
-    walker = layout.trajectories(model.walls())
-    return Blueprint(Leaping, walker=walker, leaper=leaper, leaps=6)
+    return mixture.refitted(points, np.full(len(points), 1 / len(points))).blueprint

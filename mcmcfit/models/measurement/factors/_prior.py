@@ -155,7 +155,7 @@ def _texts(data: FactorData, choices: Choices) -> list[str]:
         usual = f"{VARIANCE_SCALE}" + " var(x)" * (not choices.std_var)
         scale = usual if choices.b0 is None else shown(choices.b0, "b0")
         texts.append(f"Psi ~ IG({shown(choices.a0, 'a0')} / 2, {scale} / 2)")
-    if data.gap_counts.any():
+    if len(data.gap_owners):
         rate = shown(choices.gap_rate, "")
         texts.append(f"gaps in gamma ~ Exponential({rate})" if rate != "0" else "gamma flat")
     return texts

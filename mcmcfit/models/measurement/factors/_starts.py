@@ -9,27 +9,28 @@ from mcmcfit.models.measurement.factors._model import FactorModel, turned
 from mcmcfit.models.measurement.factors._prior import FARTHEST
 
 
-def admissible(model: FactorModel, table: Array, logs: Array) -> tuple[Array, Array]:
-    """The sampler's coordinates for a table made to meet the constraints, and the turn it took."""
+def admissible(model: FactorModel, table: Array, logs: Array) -> Array:
+    """The sampler's coordinates for a table made to meet the constraints."""
     prior = model.prior
     zero = prior.shift / prior.units  # sign constraints are about the user's zero
     shifted = Constraints(prior.constraints.values + zero, prior.constraints.signs)
     table = shifted.impose(table + zero) - zero
-    turn = model.into_gauge(table)
-    return model.coordinates(turned(table, turn), model.coded(logs)), turn
+    table, logs = model.rescaled(table, logs, 1 / model.extents(table, logs))
+    return model.coordinates(turned(table, model.into_gauge(table)), model.coded(logs))
 
 
-def start_at(model: FactorModel, point: Array, given: Array) -> tuple[Array, Array]:
-    """An admissible point with the user's values put in, and the turn that its scores must take."""
-    cells, back = model.cells, model.into_gauge(model.rough.table).T
+def start_at(model: FactorModel, point: Array, given: Array) -> Array:
+    """An admissible point with the user's values put in."""
+    cells, back = model.cells, model.into_gauge(model.scaled_guess).T
     values = np.zeros(len(model.owners))
     values[model.free] = point
     table = values[:cells].reshape(model.held.shape)
-    table[:], values[cells:] = turned(table, back), model.logs(values[cells:])
+    logs = model.logs(values[cells:])
+    units = np.exp(-logs[: len(table)] / 2)
+    table[:], values[cells:] = model.rescaled(turned(table, back), logs, units)
     if not np.isnan(given).all():
         _put(model, values, given)
-    point, turn = admissible(model, table, values[cells:])
-    return point, back @ turn
+    return admissible(model, table, values[cells:])
 
 
 def _put(model: FactorModel, values: Array, given: Array) -> None:
@@ -41,14 +42,14 @@ def _put(model: FactorModel, values: Array, given: Array) -> None:
     wanted[model.shown] = (given - model.shift) / np.where(model.scale, model.scale, 1)
     wrong |= abs(wanted) > FARTHEST
     values[:cells] = np.where(np.isnan(wanted[:cells]), values[:cells], wanted[:cells])
-    for owner in np.unique(model.owners[cells:]):
-        last = 0.0  # a variance, or a first free cutpoint, must be above 0
-        for place in cells + np.flatnonzero(model.owners[cells:] == owner):
+    positive = model.shown[model.shown >= cells]
+    for owner in np.unique(model.owners[positive]):
+        last, places = 0.0, positive[model.owners[positive] == owner]
+        for place in places:  # a variance, or a first free cutpoint, must be above 0
             if wanted[place] > last:
                 values[place] = np.log(wanted[place] - last)
             wrong[place] |= wanted[place] <= last
-            ahead = wanted[place + 1 :][model.owners[place + 1 :] == owner]
-            room = np.fmin.reduce(ahead, initial=np.inf) - last
+            room = np.fmin.reduce(wanted[places[places > place]], initial=np.inf) - last
             if np.isnan(wanted[place]) and room > 0:
                 values[place] = min(values[place], np.log(room / 2))
             last += np.exp(values[place])

@@ -1,0 +1,68 @@
+"""A factor model as the kernels take it."""
+
+from typing import Any
+
+import numpy as np
+
+from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.factors import Factors
+from mcmcfit._kernels.gauge import Gauge
+from mcmcfit._kernels.loadings import Loadings
+from mcmcfit._kernels.scores import Scores
+from mcmcfit.models.measurement.factors._model import FactorModel, with_intercept
+
+
+def target(model: FactorModel, store_scores: bool) -> Blueprint[Factors]:
+    data, factors = model.data, model.factors
+    parts: dict[str, Any]
+    if data.levels.any():
+        values = np.where(data.seen[: data.continuous], data.values[: data.continuous], np.nan)
+        guide, ratings = model.standins.guide(data, factors), data.ratings(factors)
+        parts = {"sampled": Blueprint(Scores, guide=guide, ratings=ratings, values=values)}
+    else:
+        scorer = data.indicators(factors) if store_scores else None
+        parts = {"indicators": data.condensed(factors), "scorer": scorer}
+    return Blueprint(
+        Factors,
+        loadings=_loadings(model),
+        orientation=model.identification.orientation,
+        shown=model.shown,
+        shift=model.shift.copy(),
+        scale=model.scale.copy(),
+        store_scores=store_scores,
+        **parts,
+    )
+
+
+def _loadings(model: FactorModel) -> Blueprint[Loadings]:
+    data, prior, ordinal = model.data, model.prior, slice(model.data.continuous, None)
+    in_units = ((~model.held).sum(1) + data.levels - 2)[ordinal]
+    return Blueprint(
+        Loadings,
+        fixed=np.nan_to_num(prior.constraints.values),
+        free=model.free,
+        edges=np.searchsorted(data.gap_owners, np.arange(len(data.levels) + 1)),
+        continuous=data.continuous,
+        mean=prior.mean,
+        precision=prior.precision,
+        gauge=_gauge(model),
+        shapes=np.r_[prior.variance_shapes, in_units / 2],
+        scales=np.r_[prior.variance_scales, 0 * in_units],
+        gap_rate=prior.gap_rate,
+        knees=model.knees,
+        bends=model.bends,
+        middles=model.standins.middles,
+        spans=model.standins.spans,
+        shares=model.shares,
+        growth=model.growth,
+        stiffness=6 * data.seen.sum(1) + 20,
+    )
+
+
+def _gauge(model: FactorModel) -> Blueprint[Gauge] | None:
+    groups = np.r_[-1, model.identification.groups]
+    zeros = np.triu((groups == groups[:, None]) & (groups >= 0), 1).astype(float)
+    if not zeros.any():
+        return None
+    axes, stiffness = with_intercept(model.axes).T.copy(), 2 * model.data.seen.sum(1).mean()
+    return Blueprint(Gauge, axes=axes, zeros=zeros, powers=zeros.sum(1), stiffness=stiffness)
