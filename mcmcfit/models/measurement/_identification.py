@@ -56,9 +56,9 @@ class Identification:
         """The principal axes of each group's columns, along which a `Gauge` measures them."""
         axes = np.zeros(table.shape)
         for columns in _members(self.groups):
-            rows = table[:, columns].any(1)
+            rows = table[:, columns].any(1, keepdims=True)
             left, _, right = np.linalg.svd(table[:, columns], full_matrices=False)
-            axes[:, columns] = left * rows[:, None] * np.where(np.diag(right) < 0, -1, 1)
+            axes[:, columns] = left * rows * np.where(np.diag(right) < 0, -1, 1)
         return axes
 
     def turn_into(self, table: Array, axes: Array) -> Array:

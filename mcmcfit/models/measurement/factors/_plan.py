@@ -1,6 +1,7 @@
 """Choosing the sampler of a factor model, and its chains' starts. Only counts decide."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Settings
 from mcmcfit._errors import InputError
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.kernel import Kernel
 from mcmcfit._kernels.leaping import Leaping
 from mcmcfit._kernels.student import StudentMixture
+from mcmcfit._kernels.target import TargetKernel
 from mcmcfit._types import Generator, State
 from mcmcfit.models.measurement.factors._layout import Layout
 from mcmcfit.models.measurement.factors._model import FactorModel, turned
@@ -50,9 +51,9 @@ def plan(
     mirrors = layout.hopeful_mirrors()
     if regular and not len(mirrors) and (ordinal or not layout.dense):
         layout = modes[0] = layout.shaped() if layout.dense else layout.stretched()
-    kernel: Blueprint[Kernel] = layout.trajectories(model.walls())
+    kernel: Blueprint[TargetKernel] = layout.trajectories(model.walls())
     sampler = "Hamiltonian Monte Carlo" + " with the scores integrated out" * (not ordinal)
-    leaps = {}
+    leaps: dict[str, Any] = {}
     if len(modes) > 1 and len(layout.centre) <= MOST_LEAPING:
         leaps = {"proposal": _proposal(modes, rng), "walls": model.walls(), "leaps": 6}
         sampler += ", and leaps between modes"

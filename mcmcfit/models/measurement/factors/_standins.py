@@ -51,7 +51,8 @@ class StandIns:
             shares[j] = NARROW / (spread + NARROW)
             above = np.cumsum([weights[:0:-1], offsets[:0:-1] / (spread + NARROW)], axis=1)[:, ::-1]
             by_gap.append(np.vstack([np.diff(cuts), above]))
-        return cls(values, blurs, firsts, *np.hstack(by_gap), shares)
+        gaps, middles, spans = np.hstack(by_gap)
+        return cls(values, blurs, firsts, gaps, middles, spans, shares)
 
     def guide(self, data: FactorData, factors: int) -> Blueprint[Guide]:
         """A missing cell is one more level, which adds to the blur."""
