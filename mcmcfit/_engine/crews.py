@@ -26,6 +26,7 @@ class Crew:
         self.chains = range(len(run.checkpoints))
         self.draws = run.draws
         self.ahead = [checkpoint.ahead for checkpoint in run.checkpoints]
+        self.waiting: dict[int, int] = {}  # chains held back until another chain's stint ends
 
     def sweeps(self, chain: int) -> int:
         raise NotImplementedError
@@ -47,16 +48,20 @@ class Crew:
 
     def advance(self, until: int, progress: Progress) -> None:
         self._make_room(self.kept(max(until, *map(self.sweeps, self.chains))))
-        stints = {self.submit(c, until): c for c in self.chains if self.sweeps(c) < until}
+        stints: dict[Future[Any], int] = {}
         try:
-            while stints:
+            while True:
+                busy = {*stints.values(), *self.waiting}
+                for chain in self.chains:
+                    if chain not in busy and self.sweeps(chain) < until:
+                        stints[self.submit(chain, until)] = chain
+                if not stints:
+                    return
                 for stint in wait(stints, 0.1, FIRST_COMPLETED).done:
                     chain = stints.pop(stint)
                     if error := stint.exception():
                         error.add_note(f"Raised in chain {chain + 1}.")
                     self.collect(chain, stint.result())
-                    if self.sweeps(chain) < until:
-                        stints[self.submit(chain, until)] = chain
                 progress.show(sum(map(self.sweeps, self.chains)), until * len(self.chains))
         finally:
             for stint in stints:
@@ -105,14 +110,18 @@ class ThreadCrew(Crew):
 
 
 class ExecutorCrew(Crew):
-    """Stints carry only a chain's state; the data follow when a worker says it lacks them."""
+    """Stints carry only a chain's state; the data follow when a worker says it lacks them.
+
+    An executor cannot be told which worker to use. So the first chain that a worker turns away
+    takes the data, and any others that it turns away wait until that stint is back.
+    """
 
     def __init__(self, run: Run, executor: Executor) -> None:
         super().__init__(run)
         self.executor = executor
         self.token = _tokens.setdefault(run.recipe, uuid.uuid4().hex)
         self.checkpoints = list(run.checkpoints)
-        self.lacking: set[int] = set()
+        self.carriers: dict[str, int] = {}  # the chain that is taking the data to each worker
 
     def sweeps(self, chain: int) -> int:
         return self.checkpoints[chain].sweeps
@@ -122,15 +131,17 @@ class ExecutorCrew(Crew):
 
     def submit(self, chain: int, until: int) -> Future[Any]:
         run = self.run
-        recipe = run.recipe if chain in self.lacking else None
-        self.lacking.discard(chain)
+        recipe = run.recipe if chain in self.carriers.values() else None
         return self.executor.submit(
             remote_stint, self.token, recipe, self.checkpoints[chain], until, run.burnin, run.thin
         )
 
-    def collect(self, chain: int, result: Checkpoint | None) -> None:
-        if result is None:
-            self.lacking.add(chain)
+    def collect(self, chain: int, result: Checkpoint | str) -> None:
+        if isinstance(result, str):
+            if (carrier := self.carriers.setdefault(result, chain)) != chain:
+                self.waiting[chain] = carrier
             return
+        self.carriers = {worker: c for worker, c in self.carriers.items() if c != chain}
+        self.waiting = {other: c for other, c in self.waiting.items() if c != chain}
         self.draws[chain, self.kept(self.sweeps(chain)) : self.kept(result.sweeps)] = result.ahead
         self.checkpoints[chain] = replace(result, ahead=result.ahead[:0])

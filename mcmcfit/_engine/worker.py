@@ -1,8 +1,10 @@
 """One chain at work, for a short stint at a time, in this process or an executor's."""
 
 import collections
+import os
 import threading
 import time
+import uuid
 from dataclasses import replace
 
 import numpy as np
@@ -56,6 +58,7 @@ class Worker:
 # The recipes that this process has been sent, so that their data need not travel again.
 _recipes: collections.OrderedDict[str, Recipe] = collections.OrderedDict()
 _recipes_lock = threading.Lock()
+_NAME = uuid.uuid4().hex  # which forked processes share
 _MOST_RECIPES = 2
 _REMOTE_STINT = 0.4
 _MOST_STINT_VALUES = 1 << 22
@@ -63,12 +66,12 @@ _MOST_STINT_VALUES = 1 << 22
 
 def remote_stint(
     token: str, recipe: Recipe | None, checkpoint: Checkpoint, until: int, burnin: int, thin: int
-) -> Checkpoint | None:
-    """The chain a little later, its new draws `ahead`; None if the recipe is unknown here."""
+) -> Checkpoint | str:
+    """The chain a little later, its new draws `ahead`; lacking the recipe, this process's name."""
     with _recipes_lock:
         recipe = recipe or _recipes.get(token)
         if recipe is None:
-            return None
+            return f"{_NAME} {os.getpid()}"
         _recipes[token] = recipe
         _recipes.move_to_end(token)
         if len(_recipes) > _MOST_RECIPES:

@@ -41,6 +41,9 @@ class Interrupted(KeyboardInterrupt):
         )
         self.fit = fit
 
+    def __reduce__(self) -> tuple[type, tuple["Chain"]]:
+        return type(self), (self.fit,)
+
 
 class Chain:
     """Posterior draws by chain, draw and parameter.

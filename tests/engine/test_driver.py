@@ -111,7 +111,7 @@ def test_ctrl_c_keeps_the_draws(executor, monkeypatch):
     with pytest.raises(KeyboardInterrupt) as caught:
         count(mcmc=10**11, thin=10**5, seed=5, chains=3, executor=executor)
     monkeypatch.undo()
-    part = caught.value.fit
+    part = pickle.loads(pickle.dumps(caught.value)).fit
     assert part.draws.shape[1] > 0 and not part.info["converged"]
     furthest = max(chain.sweeps for chain in part._run.checkpoints)
     whole = count(mcmc=furthest + 10**5, thin=10**5, seed=5, chains=3)

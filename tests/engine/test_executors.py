@@ -66,6 +66,13 @@ def test_running_until_converged_does_not_send_the_data_again(executor):
     assert watched.laden <= 4 + 1 < watched.tasks / 3
 
 
+def test_a_lone_worker_is_sent_the_data_once_for_all_chains():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        watched = Watched(pool)
+        mf.logit("low ~ age", BIRTHS, executor=watched, chains=8).extend(50, executor=watched)
+    assert watched.laden == 1
+
+
 def test_a_worker_killed_in_mid_run(client):
     def kill(count):
         if count == 8:
