@@ -34,6 +34,15 @@ def solved(matrix, vector):
     return np.asarray(x)
 
 
+def normals(bit_generator, Py_ssize_t rows, Py_ssize_t count):
+    """Each row is one call of `fill_normal`."""
+    cdef bitgen_t* rng = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+    cdef double[:, ::1] out = np.empty((rows, count))
+    for i in range(rows):
+        variates.fill_normal(rng, count, &out[i, 0])
+    return np.asarray(out)
+
+
 def normals_above(bit_generator, double bound, Py_ssize_t count):
     cdef bitgen_t* rng = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
     return np.array([variates.normal_above(rng, bound) for _ in range(count)])

@@ -53,6 +53,24 @@ def test_cholesky_solve(size, seed):
     assert probes.solved(-root @ root.T, vector) is None
 
 
+def test_normals_in_bulk_are_box_and_mullers_to_rounding():
+    words = np.random.SFC64(1).random_raw(2**17).reshape(2, -1)
+    size, turn = (words & np.uint64(2**52 - 1)) / 2**52
+    angle = np.pi * (turn - 0.5 + (words[1] >> np.uint64(63)))
+    exact = np.sqrt(-2 * np.log1p(-size)) * np.array([np.cos(angle), np.sin(angle)])
+    draws = probes.normals(np.random.SFC64(1), 1, 2**17)
+    np.testing.assert_allclose(draws[0], exact.ravel(), rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("count", [3, 16, 37])
+def test_normals_in_bulk_are_normal_and_independent(count):
+    draws = probes.normals(np.random.SFC64(0), 50_000, count)
+    assert stats.kstest(draws.ravel(), "norm").pvalue > 1e-4
+    assert stats.kstest((draws**2).sum(1), stats.chi2(count).cdf).pvalue > 1e-4
+    correlations = np.corrcoef(np.hstack([np.sign(draws), abs(draws)]).T) - np.eye(2 * count)
+    assert abs(correlations).max() < 5.5 / np.sqrt(len(draws))
+
+
 @pytest.mark.parametrize("bound", [-3, -0.1, 0, 1.5, 10, 40])
 def test_truncated_normal(bound):
     draws = probes.normals_above(np.random.SFC64(0), bound, 20000)
