@@ -70,9 +70,9 @@ def plan_conjugate(squares: LeastSquares, prior: Prior, settings: Settings) -> P
     place = standardise(squares.data, squares.count, prior, squares.noise)
     require_variance(prior, squares.count, squares.error)
     basis = decoupled(place, squares.data, prior, squares.noise)[0].basis / np.sqrt(squares.count)
-    design, root = squares.data[:, :-1] @ basis, prior.root @ basis
+    design, root = squares.data[:, :-1] @ basis, prior.root @ basis[:, :rank]
     residuals = squares.data[:, -1] - squares.data[:, :-1] @ place.shift
-    information, precision = (design**2).sum(0), (root**2).sum(0) * (np.arange(size) < rank)
+    information, precision = (design**2).sum(0), (root**2).sum(0)
     seen = information > 1e-22 * squares.noise**2
     estimate = residuals @ design / np.where(seen, information, np.inf)
     pull = (prior.centre - prior.root @ place.shift) @ root
