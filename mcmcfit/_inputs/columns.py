@@ -98,8 +98,6 @@ def _objects(column: pd.Series, codes: Array, distinct: list[Any], labels: bool)
 
 
 def _trimmed(value: Any) -> Any:
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
     return unicodedata.normalize("NFC", value).strip() or None if isinstance(value, str) else value
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ from mcmcfit._inputs.formula import (
     only,
     totals_of,
 )
-from mcmcfit._inputs.frames import as_frame, beside, named_column, no_column
+from mcmcfit._inputs.frames import as_frame, beside, named_column, no_column, require_named
 from mcmcfit._inputs.matrices import Matrices, Piece, columns_in, factors_of
-from mcmcfit._inputs.scope import Scope, module_names, restore
+from mcmcfit._inputs.scope import Scope
 from mcmcfit._inputs.syntax import Syntax, read
 from mcmcfit._inputs.terms import require_finite
 from mcmcfit._inputs.transforms import Factor
@@ -102,7 +103,7 @@ def build_design(
         raise InputError(f"The formula {formula!r} has no terms. Keep at least the intercept, 1.")
 
     scope = Scope(formula, frame)
-    used = _used_columns(frame, syntaxes, scope)
+    used = _used_columns(syntaxes, scope)
     in_terms, arrays = dict(used), {}
     for key, value in given.items():
         if not isinstance(value, str):
@@ -123,16 +124,12 @@ def build_design(
         for key, values in arrays.items()
     }
 
-    names = restore(scope.values, {}, scope.objects, trusted=True)
+    names = scope.names()
     matrices = Matrices(syntaxes, names, trusted=True)
     response = _response(syntaxes[MAIN], names, used, index)
     rows = assemble(matrices, matrices.learn(used, index), arguments, used, index)
     known = dict.fromkeys(name for syntax in syntaxes.values() for name in syntax.columns.values())
-    # The response is never evaluated again, so what it alone borrowed is not kept.
-    read_later = {n for s in syntaxes.values() for code in factors_of(s) for n in free_names(code)}
-    borrowed = {name: value for name, value in scope.objects.items() if name in read_later}
-    modules = module_names(borrowed)
-    objects = {name: value for name, value in borrowed.items() if name not in modules}
+    modules, objects = _borrowed(syntaxes, scope)
     fitted = Formula(
         formula,
         _own_copy(used, matrices, rows),
@@ -155,15 +152,23 @@ def build_design(
     return Design(rows, headings.pop(MAIN), response, fitted, kept, headings)
 
 
+def _borrowed(
+    syntaxes: Mapping[str, Syntax], scope: Scope
+) -> tuple[dict[str, str], dict[str, Any]]:
+    """The caller's modules by name, and other objects. The response's are not needed again."""
+    read_later = {n for s in syntaxes.values() for code in factors_of(s) for n in free_names(code)}
+    items = {name: item for name, item in scope.objects.items() if name in read_later}
+    modules = {name: item.__name__ for name, item in items.items() if isinstance(item, ModuleType)}
+    return modules, {name: item for name, item in items.items() if name not in modules}
+
+
 def _one_sided(key: str, text: Any) -> str:
     if not isinstance(text, str) or not text.strip() or text.find("~") > 0 < text.strip().find("~"):
         raise InputError(f'{key} must be a one-sided formula such as "1 + x", not {text!r}.')
     return "~ " + text.strip().removeprefix("~").strip()
 
 
-def _used_columns(
-    frame: pd.DataFrame, syntaxes: Mapping[str, Syntax], scope: Scope
-) -> dict[str, Any]:
+def _used_columns(syntaxes: Mapping[str, Syntax], scope: Scope) -> dict[str, Any]:
     """The normalised values of each column that the formulas read."""
     as_values: dict[str, bool] = {}
     for key, syntax in syntaxes.items():
@@ -176,19 +181,8 @@ def _used_columns(
                 if name in syntax.columns or name in scope.columns:
                     column = syntax.columns.get(name, name)
                     as_values[column] = as_values.get(column, False) or name in exposed
-    for name in as_values:
-        if name.startswith("Unnamed: ") and name not in scope.text:
-            raise InputError(
-                f'"." takes in the column {name!r}, which has no name in its file. If it is a '
-                "saved index, read the file with index_col=0; otherwise drop or rename it."
-            )
-    return {
-        name: plain(
-            scope.columns[name] if name in scope.columns else named_column(frame, name),
-            labels=not exposed,
-        )
-        for name, exposed in as_values.items()
-    }
+    require_named(name for name in as_values if name not in scope.text)
+    return {name: plain(scope.column(name), labels=not bare) for name, bare in as_values.items()}
 
 
 def _complete(named: Mapping[str, Any], columns: list[Any], count: int) -> Array:

@@ -13,6 +13,7 @@ import pandas as pd
 from mcmcfit._errors import InputError
 from mcmcfit._inputs import transforms
 from mcmcfit._inputs.columns import fold
+from mcmcfit._inputs.syntax import STRING
 from mcmcfit._inputs.transforms import ATTRIBUTES, FUNCTIONS, LABELLERS, LEARNERS, NUMPY, Factor
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
@@ -37,7 +38,7 @@ _COMPARISONS: dict[type, Callable[..., Any]] = {
     ast.In: lambda values, among: pd.Series(values).isin(np.atleast_1d(among)).to_numpy(),
     ast.NotIn: lambda values, among: ~_COMPARISONS[ast.In](values, among),
 }
-_LOGIC = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[&|]""")
+_LOGIC = re.compile(f"{STRING}|[&|]")
 
 
 @functools.lru_cache(maxsize=1024)

@@ -186,7 +186,7 @@ class Formula:
             return self.rows()[:0], frame.index, kept
         columns = {name: only(values, kept) for name, values in columns.items()}
         for name in self.matrices.inputs(self.columns):
-            columns[name] = like(self.data[name], columns[name])
+            columns[name] = _in_fitted_order(self.data[name], columns[name])
         index = frame.index[kept]
         values = self.matrices.encode(columns, index, self.columns)
         return assemble(self.matrices, values, arguments, columns, index), frame.index, kept
@@ -207,7 +207,7 @@ def _pickles(value: Any) -> bool:
     return True
 
 
-def like(fitted: pd.Series, values: Any) -> Any:
+def _in_fitted_order(fitted: pd.Series, values: Any) -> Any:
     """New values of a column, in its fitted order of levels if it has one."""
     if not (isinstance(fitted.dtype, pd.CategoricalDtype) and fitted.dtype.ordered):
         return values

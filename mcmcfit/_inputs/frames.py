@@ -1,6 +1,6 @@
 """Any table as a DataFrame, and its columns by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,16 @@ def no_column(frame: pd.DataFrame, name: object) -> str:
     if not len(frame.columns):
         return f"{start} The frame has no columns."
     return f"{start} {suggestion(name, frame.columns)}"
+
+
+def require_named(names: Iterable[Any]) -> None:
+    """Refuse, among columns that are taken without being asked for, one that pandas named."""
+    for name in names:
+        if str(name).startswith("Unnamed: "):
+            raise InputError(
+                f"The column {name!r} has no name in its file. If it is a saved index, read the "
+                "file with index_col=0; otherwise drop or rename it."
+            )
 
 
 def named_column(frame: pd.DataFrame, name: Any) -> pd.Series:

@@ -5,7 +5,6 @@ import copy
 import importlib
 from collections import ChainMap
 from collections.abc import Mapping
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 
 from mcmcfit._errors import InputError, caller, listed, suggestion
 from mcmcfit._inputs.expressions import Untrusted, free_names
-from mcmcfit._inputs.frames import beside, no_column
+from mcmcfit._inputs.frames import beside, named_column, no_column
 from mcmcfit._inputs.syntax import quoting_advice
 from mcmcfit._inputs.transforms import FUNCTIONS
 
@@ -48,6 +47,13 @@ class Scope:
         for name, called in free_names(code).items():
             if name not in aliases:
                 self._take(name, called, code)
+
+    def column(self, name: str) -> pd.Series:
+        """The caller's, if it was taken; or else the frame's."""
+        return self.columns[name] if name in self.columns else named_column(self._frame, name)
+
+    def names(self) -> dict[str, Any]:
+        return restore(self.values, {}, self.objects, trusted=True)
 
     def _take(self, name: str, called: bool, code: str) -> None:
         names = _callers_names()
@@ -104,11 +110,6 @@ def _is_plain(value: Any) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "fiubU"
     return value is None or type(value) in {bool, int, float, str}
-
-
-def module_names(objects: Mapping[str, Any]) -> dict[str, str]:
-    """The objects that are modules, which can be kept by name."""
-    return {key: item.__name__ for key, item in objects.items() if isinstance(item, ModuleType)}
 
 
 def restore(

@@ -18,10 +18,10 @@ from mcmcfit._errors import InputError
 MOST_COLUMNS = 5_000
 Term = tuple[str, ...]
 
-_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(
-    rf"""(?P<quoted>Q\(\s*(?P<literal>{_STRING})\s*\)|`[^`]+`)
-    |{_STRING}
+    rf"""(?P<quoted>Q\(\s*(?P<literal>{STRING})\s*\)|`[^`]+`)
+    |{STRING}
     |\.?\d[\d.]*(?:[eE][-+]?\d+)?(?![\w.])
     |(?P<word>[\w.][\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*)
         (?=(?P<call>\s*\()|(?P<keyword>\s*=(?!=))|)
@@ -49,7 +49,7 @@ _UNREADABLE = (
     SyntaxError,
     ValueError,
 )
-_ALIAS = re.compile(rf"{_STRING}|\b_column(\d+)_")
+_ALIAS = re.compile(rf"{STRING}|\b_column(\d+)_")
 
 
 @dataclass(frozen=True)
@@ -123,27 +123,17 @@ def read(text: str, known: Collection[str], dot: Sequence[str] = ()) -> Syntax:
     except _Misread as error:
         raise InputError(_spelt(str(error), spellings)) from None
     except _UNREADABLE as error:
-        reason = _spelt(
-            getattr(error, "message", None)
-            or getattr(error, "msg", None)
-            or str(error)
-            or "invalid syntax",
-            spellings,
-        )
-        raise InputError(
-            f"The formula {text!r:.200} cannot be read: {reason}. {_advice(text, known)}"
-        ) from None
+        said = getattr(error, "message", None) or getattr(error, "msg", None) or str(error)
+        reason = _spelt(said or "invalid syntax", spellings)
+        mend = quoting_advice(text, known) or "Join terms with +, and put arithmetic inside I()."
+        raise InputError(f"The formula {text!r:.200} cannot be read: {reason}. {mend}") from None
     columns = {alias: name for name, alias in aliases.items()}
     return Syntax(response, terms, offsets, columns, tuple(spellings))
 
 
-def _advice(text: str, known: Collection[str]) -> str:
-    return quoting_advice(text, known) or "Join terms with +, and put arithmetic inside I()."
-
-
 def quoting_advice(text: str, known: Collection[str]) -> str:
     """A sentence on the first column that the formula names without the quotes that it needs."""
-    bare = re.sub(rf"`[^`]*`|{_STRING}", "", text)
+    bare = re.sub(rf"`[^`]*`|{STRING}", "", text)
     for name in known:
         if name.strip() == name and re.search(r"[^\w.]", name) and name in bare:
             return f"Write the column {name!r} in backticks, as `{name}`."
@@ -171,17 +161,13 @@ def _parse(code: str) -> tuple[str | None, tuple[Term, ...], tuple[str, ...]]:
     for factor in {left, *(code for term in terms + offsets for code in term)} - {""}:
         top = ast.parse(factor, mode="eval").body
         if factor != left and isinstance(top, ast.BinOp) and isinstance(top.op, ast.BitOr):
-            _refuse_bar(factor)
+            raise _Misread(
+                f"The term ({factor}) is not read as a group effect here. Use hregress, hlogit or "
+                "hpoisson with group= and random=; for a logical or, write it inside I()."
+            )
         if factor != left and isinstance(top, ast.Compare) and isinstance(top.ops[0], ast.In):
             raise _Misread(f"For the test {factor}, write it inside I(); for nesting, write a / b.")
     return left or None, tuple(terms), tuple(term[0] for term in offsets)
-
-
-def _refuse_bar(code: str) -> None:
-    raise _Misread(
-        f"The term ({code}) is not read as a group effect here. Use hregress, hlogit or hpoisson "
-        "with group= and random=; for a logical or, write it inside I()."
-    )
 
 
 def _terms(node: ParseNode) -> list[patsy.Term]:

@@ -30,10 +30,6 @@ def _categorical(values: Any, contrast: Any = None, levels: Any = None) -> Facto
     return Factor(values, contrast, levels)
 
 
-def _relevel(values: Any, ref: Any) -> Factor:
-    return _categorical(values, patsy.Treatment(ref))
-
-
 def _as_it_is(values: Any) -> Any:
     return values
 
@@ -42,11 +38,8 @@ def _log(x: Any, base: Any = None) -> Any:
     return np.log(x) if base is None else np.log(x) / np.log(base)
 
 
-def _center(x: Array) -> Learnt:
-    return _standardize(x, rescale=False)
-
-
 def _standardize(x: Array, center: bool = True, rescale: bool = True, ddof: int = 0) -> Learnt:
+    """As patsy's, which loops over the rows in Python."""
     mean, sd = np.mean(x, 0) if center else 0, np.std(x, 0, ddof=ddof) if rescale else 1
     return lambda new, *_, **__: (new - mean) / sd
 
@@ -90,11 +83,11 @@ def from_patsy(transform: Any) -> Callable[..., Learnt]:
 
 # Each learns from the fitted rows, and returns the function that is applied to any rows.
 LEARNERS: dict[str, Callable[..., Learnt]] = {
-    "center": _center,
     "standardize": _standardize,
     "scale": _scale,
     "poly": _poly,
-} | {name: from_patsy(getattr(patsy, name)) for name in ("bs", "cr", "cc", "te")}
+    **{name: from_patsy(getattr(patsy, name)) for name in ("center", "bs", "cr", "cc", "te")},
+}
 
 _SHARED = """abs sign sqrt exp expm1 log2 log10 log1p sin cos tan sinh cosh tanh floor ceil round
     mean median min max sum quantile"""
@@ -106,7 +99,7 @@ NUMPY = {name: getattr(np, name) for name in (_SHARED + " " + _NUMPY_ONLY).split
 LABELLERS: dict[str, Any] = {
     "C": _categorical,
     "factor": lambda values, levels=None: _categorical(values, None, levels),
-    "relevel": _relevel,
+    "relevel": lambda values, ref: _categorical(values, patsy.Treatment(ref)),
 }
 FUNCTIONS: dict[str, Any] = {
     **{name: NUMPY[name] for name in _SHARED.split()},

@@ -10,9 +10,9 @@ from mcmcfit._errors import DataWarning, InputError, listed, warn
 from mcmcfit._inputs import responses
 from mcmcfit._inputs.columns import normalise, plain
 from mcmcfit._inputs.formula import complete_rows, only
-from mcmcfit._inputs.frames import as_frame, named_column
+from mcmcfit._inputs.frames import as_frame, named_column, require_named
 from mcmcfit._inputs.matrices import Piece
-from mcmcfit._inputs.scope import Scope, module_names, restore
+from mcmcfit._inputs.scope import Scope
 from mcmcfit._inputs.syntax import Syntax, read
 from mcmcfit._inputs.terms import require_finite
 from mcmcfit._inputs.transforms import Factor
@@ -76,12 +76,7 @@ def _columns(x: Any, data: Any) -> list[pd.Series]:
             "The number of factors goes by name: factors=2."
         )
     frame = as_frame(x, "x")
-    for name in frame.columns:
-        if str(name).startswith("Unnamed: "):
-            raise InputError(
-                f"The column {name!r} has no name in its file. If it is a saved index, read the "
-                "file with index_col=0; otherwise drop or rename it."
-            )
+    require_named(frame.columns)
     return [column for _, column in frame.items()]
 
 
@@ -105,12 +100,8 @@ def _evaluate(syntax: Syntax, code: str, scope: Scope, frame: pd.DataFrame) -> p
     if code in syntax.columns:
         return named_column(frame, syntax.columns[code])
     scope.take(code, syntax.columns)
-    names = restore(scope.values, module_names(scope.objects), scope.objects, trusted=True)
-    piece = Piece(syntax, code, names, trusted=True)
-    inputs = {
-        name: plain(scope.columns[name] if name in scope.columns else named_column(frame, name))
-        for name in piece.inputs({*frame.columns, *scope.columns})
-    }
+    piece = Piece(syntax, code, scope.names(), trusted=True)
+    inputs = {name: plain(scope.column(name)) for name in piece.inputs({*frame, *scope.columns})}
     kept = complete_rows(list(inputs.values()), len(frame))
     index = frame.index[kept]
     value = piece.value({name: only(values, kept) for name, values in inputs.items()}, index)

@@ -15,13 +15,13 @@ def read_vectors(data: Any, fate: str, **given: Any) -> tuple[list[pd.Series], A
 
     `fate` ends the warning about the other rows.
     """
+    if data is None and any(isinstance(value, str) for value in given.values()):
+        raise InputError("A column is given by name, so data= must be given too.")
     frame = None if data is None else as_frame(data)
     columns = []
     for argument, value in given.items():
         columns.append(find_column(frame, argument, value))
         frame = pd.DataFrame(index=columns[0].index) if frame is None else frame
-        if data is None and any(isinstance(other, str) for other in given.values()):
-            raise InputError("A column is given by name, so data= must be given too.")
     complete = np.logical_and.reduce([column.notna().to_numpy() for column in columns])
     if not complete.any():
         raise InputError(f"No row has all of {listed(given)}.")

@@ -197,3 +197,11 @@ def test_the_advice_on_odd_negative_numbers_keeps_their_sign(negative):
     data = {"y": [1.0, 2, 4, 3], "v": ["1.5", negative, "2", "0.3"]}
     with pytest.raises(mf.InputError, match="plain leading '-'"):
         mf.regress("y ~ v", data)
+
+
+def test_new_labels_are_compared_in_the_fitted_order():
+    order = ["low", "mid", "high"]
+    formula = build_design("~ I(v > 'low')", {"v": pd.Categorical(order, order, True)}).formula
+    assert formula.new_rows({"v": ["high", "low"]})[0].x[:, 1].tolist() == [1, 0]
+    with pytest.raises(mf.InputError, match="level 'top'"):
+        formula.new_rows({"v": ["top"]})
