@@ -32,9 +32,7 @@ def small_fit(formula=BIRTHS):
     return mf.logit(formula, mf.datasets.load("birthwt"), prior="weak", seed=1)
 
 
-def with_arviz():
-    import arviz  # noqa: F401
-
+def two_fits():
     return small_fit(), small_fit("low ~ lwt + smoke")
 
 
@@ -95,5 +93,5 @@ BENCHMARKS = [
         lambda fit: fit.log_marginal_likelihood(),
         lambda fit, result, seconds: f"Monte Carlo error {result.error:.3f}",
     ),
-    Timing("compare: two logits, 189 rows", with_arviz, mf.compare),
+    Timing("compare: two logits, 189 rows", two_fits, mf.compare),
 ]

@@ -138,6 +138,58 @@ def log_normal_mass(lower, upper):
     return result
 
 
+def ordered_chances(eta, cuts):
+    """The chance that N(eta, 1) falls in each category, by (draw, row, category).
+
+    `eta` is (draw, row), and `cuts` are the (draw, cutpoint) bounds between the categories.
+    """
+    return between(NDTR, eta, cuts, 1, 1)
+
+
+def ordered_slopes(eta, cuts):
+    """The derivatives of `ordered_chances` in eta."""
+    return between(NORMAL_DENSITY, eta, cuts, -1, 0)
+
+
+cdef object between(Function function, eta, cuts, double sign, double total):
+    """Steps of sign * function(cut - eta), from 0 and up to `total`."""
+    cdef bint by_row = len(eta) > eta.shape[1]
+    cdef const double[:, ::1] source = np.ascontiguousarray(eta.T if by_row else eta, float)
+    cdef const double[:, ::1] bounds = np.ascontiguousarray(cuts.T, float)
+    cdef Py_ssize_t i, j, line, first, count, last = bounds.shape[0], length = source.shape[1]
+    if len(cuts) != len(eta):
+        raise ValueError("each draw needs its cutpoints")
+    result = np.empty((last + 1, source.shape[0], length))
+    cdef double[:, :, ::1] target = result
+    cdef double[STRIP] gaps, lower, upper
+    cdef const double* x
+    cdef const double* cut
+    cdef double* out
+    with nogil:
+        for line in range(source.shape[0]):
+            first = 0
+            while first < length:
+                x, count = &source[line, first], min(<Py_ssize_t>STRIP, length - first)
+                for i in range(count):
+                    lower[i] = 0
+                for j in range(last):
+                    cut, out = &bounds[j, first if by_row else line], &target[j, line, first]
+                    if by_row:
+                        for i in range(count):
+                            gaps[i] = cut[i] - x[i]
+                    else:
+                        for i in range(count):
+                            gaps[i] = cut[0] - x[i]
+                    apply(function, &gaps[0], &upper[0], count)
+                    for i in range(count):
+                        out[i], lower[i] = sign * (upper[i] - lower[i]), upper[i]
+                out = &target[last, line, first]
+                for i in range(count):
+                    out[i] = total - sign * lower[i]
+                first += STRIP
+    return result.T if by_row else result.transpose(1, 2, 0)
+
+
 def softmax(x):
     """Along the last axis, which is best the slowest in memory."""
     return normalised(x, True)

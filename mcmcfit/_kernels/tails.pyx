@@ -1,15 +1,41 @@
-"""The extreme draws of many quantities, and Pareto smoothing. `rows` is (quantity, draw)."""
+"""Picking out the few draws of each quantity that its quantiles depend on."""
 
-from libc.math cimport INFINITY, exp, log, sqrt
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint32_t
 
-from mcmcfit._kernels.linalg cimport dot, sum_of_logs
-from mcmcfit._kernels.vecmath cimport bits, decay, vexp, vlog1p
+from mcmcfit._kernels.linalg cimport combine, dot
+from mcmcfit._kernels.vecmath cimport float_bits, magnitude, real
 
 import numpy as np
 
 cdef enum:
-    LEAST_TAIL = 5  # draws to which a generalised Pareto distribution can be fitted
+    STRIP = 512  # draws that stay in the cache while they are worked on
+    WORD = 32  # comparisons that are vectorised into one mask
+    WORDS = 16  # in a strip
+
+
+cdef inline Py_ssize_t emit(const real* x, const uint32_t* masks, real* out, Py_ssize_t found,
+                            Py_ssize_t room) noexcept nogil:
+    """Append the values of a strip whose bits are set. The new count is -1 if room runs short."""
+    cdef Py_ssize_t i, _
+    cdef uint32_t mask
+    for i in range(WORDS):
+        if found < 0 or found + WORD > room:
+            return -1
+        mask = masks[i]
+        # The first few are written whether set or not, which costs less than a missed branch.
+        for _ in range(3):
+            out[found] = x[WORD * i + lowest_bit(mask | <uint32_t>1 << (WORD - 1))]
+            found += mask != 0
+            mask &= mask - 1
+        while mask:
+            out[found] = x[WORD * i + lowest_bit(mask)]
+            found += 1
+            mask &= mask - 1
+    return found
+
+
+cdef inline uint32_t lowest_bit(uint32_t mask) noexcept nogil:
+    return (float_bits(<float><int>(mask & -mask)) >> 23 & 255) - 127
 
 
 def below(const double[:, ::1] rows, double sign, const double[:] limits, Py_ssize_t wanted,
@@ -19,15 +45,30 @@ def below(const double[:, ::1] rows, double sign, const double[:] limits, Py_ssi
     It returns how many there are; or -1 if they overflow `out`, or if with the values that equal
     the limit they are fewer than `wanted`.
     """
-    cdef Py_ssize_t r, i, found, level, length = rows.shape[1], room = out.shape[1]
+    cdef Py_ssize_t r, i, first, count, found, level, length = rows.shape[1], room = out.shape[1]
     cdef const double* x
     cdef double limit
+    cdef double[STRIP] flipped
+    cdef uint32_t[WORDS] masks
+    cdef uint32_t k, mask
     result = np.empty(rows.shape[0], np.intp)
     cdef Py_ssize_t[::1] counts = result
     with nogil:
         for r in range(rows.shape[0]):
-            x, limit, level = &rows[r, 0], limits[r], 0
-            found = sift(x, length, sign, limit, &out[r, 0], room)
+            x, limit, first, found, level = &rows[r, 0], limits[r], 0, 0, 0
+            while first < length:
+                count = min(<Py_ssize_t>STRIP, length - first)
+                for i in range(count):
+                    flipped[i] = sign * x[first + i]
+                for i in range(count, STRIP):
+                    flipped[i] = limit
+                for i in range(WORDS):
+                    mask = 0
+                    for k in range(<uint32_t>WORD):
+                        mask |= <uint32_t>(flipped[WORD * i + k] < limit) << k
+                    masks[i] = mask
+                found = emit(&flipped[0], &masks[0], &out[r, 0], found, room)
+                first += STRIP
             if 0 <= found < wanted:
                 for i in range(length):
                     level += sign * x[i] == limit
@@ -37,136 +78,58 @@ def below(const double[:, ::1] rows, double sign, const double[:] limits, Py_ssi
     return result
 
 
-cdef inline uint64_t mask_of(const double* x, uint64_t count, double sign,
-                             double limit) noexcept nogil:
-    cdef uint64_t i, mask = 0
-    for i in range(count):
-        mask |= (<uint64_t>1 if sign * x[i] < limit else <uint64_t>0) << i
-    return mask
+def project(const float[:, ::1] directions, const float[:, ::1] axes, float inner, float outer,
+            float[:, ::1] band):
+    """Summarise t = directions @ axes, a (row, draw) matrix that is never stored.
 
-
-cdef inline Py_ssize_t sift(const double* x, Py_ssize_t length, double sign, double limit,
-                            double* out, Py_ssize_t room) noexcept nogil:
-    """The comparisons are vectorised into a mask, of which only the set bits are visited."""
-    cdef Py_ssize_t first = 0, found = 0
-    cdef uint64_t mask, lowest
-    while first < length:
-        if length - first >= 64:
-            mask = mask_of(x + first, 64, sign, limit)
-        else:
-            mask = mask_of(x + first, length - first, sign, limit)
-        while mask:
-            if found == room:
-                return -1
-            lowest = mask & -mask
-            out[found] = sign * x[first + (bits(<double><int64_t>lowest) >> 52 & 2047) - 1023]
-            mask ^= lowest
-            found += 1
-        first += 64
-    return found
-
-
-def leave_one_out(const double[:, ::1] rows, const double[:, ::1] lowest):
-    """Each row's log mean density, the same with the row left out, and the Pareto k of that.
-
-    `rows` are log densities, and `lowest` the smallest of each in order: the tail of the importance
-    ratios, and then its cutoff (Vehtari, Simpson, Gelman, Yao and Gabry 2024).
+    Each row of `band` gets the t with inner < |t| < outer, and then `outer`. A row of the result
+    has their number (-1 if they overflow), the numbers at or beyond -outer and outer, and the sums
+    of t^3 to t^8.
     """
-    cdef Py_ssize_t r, i, tail, length = rows.shape[1], most = lowest.shape[1] - 1
-    result = np.empty((rows.shape[0], 3))
+    cdef Py_ssize_t r, i, count, first = 0, length = axes.shape[1], room = band.shape[1]
+    cdef int under, over
+    cdef uint32_t mask, k
+    if directions.shape[1] != axes.shape[0] or band.shape[0] != directions.shape[0]:
+        raise ValueError("the shapes do not match")
+    result = np.zeros((directions.shape[0], 9))
     cdef double[:, ::1] out = result
-    cdef double[::1] ones = np.ones(length), work = np.empty(length), excess = np.empty(most + 1)
-    cdef double[::1] inverses = np.empty(length), spaced = np.empty(most + 1)
-    cdef Py_ssize_t spaced_for = -1
-    cdef const double* x
-    cdef const double* low
-    cdef double least, cutoff, floor, shape, weights, densities, ratio, scale = 0
+    cdef float[STRIP] zeros, t, t2, t3, t4
+    cdef uint32_t[WORDS] masks
+    cdef float* part
+    cdef float size
     with nogil:
-        for r in range(rows.shape[0]):
-            x, low = &rows[r, 0], &lowest[r, 0]
-            least, cutoff, tail = low[0], low[most], most
-            while tail and not low[tail - 1] < cutoff:
-                tail -= 1
-            # The ratios are scaled so that the largest is 1.
-            for i in range(length):
-                ratio = decay(x[i] - least)
-                work[i], inverses[i] = 0 if x[i] < cutoff else ratio, 1 / ratio
-            weights, densities = dot(&work[0], &ones[0], length), length - tail
-            out[r, 0] = least + log(dot(&inverses[0], &ones[0], length) / length)
-            if out[r, 0] > least + 600:  # some ratios may have underflowed
-                out[r, 0] = log_mean_exp(x, length)
-            floor, shape = exp(least - cutoff), INFINITY
-            for i in range(tail):
-                excess[i] = decay(low[i] - least) - floor
-            if tail >= LEAST_TAIL:
-                shape = fit_pareto(&excess[0], tail, &work[0], &scale)
-            if tail != spaced_for:
-                spaced_for = tail
-                for i in range(tail):
-                    spaced[i] = -log((i + 0.5) / tail)
-            if shape < INFINITY:
-                for i in range(tail):
-                    excess[i] = scale * (vexp(shape * spaced[i]) - 1) / shape
-            else:
-                shape = INFINITY
-            for i in range(tail):
-                ratio = floor + excess[i]
-                excess[i] = 1 if ratio > 1 else ratio
-                work[i] = vexp(low[i] - least)
-            weights += dot(&excess[0], &ones[0], tail)
-            densities += dot(&excess[0], &work[0], tail)
-            out[r, 1] = least + log(densities / weights)
-            # A density that does not vary needs no weights.
-            out[r, 2] = 0 if cutoff - least < 1e-9 and out[r, 0] - least < 1e-9 else shape
+        for i in range(STRIP):
+            zeros[i] = 0
+        while first < length:
+            count = min(<Py_ssize_t>STRIP, length - first)
+            for r in range(directions.shape[0]):
+                combine(&t[0], &zeros[0], &axes[0, first], length, &directions[r, 0],
+                        axes.shape[0], count)
+                for i in range(count, STRIP):
+                    t[i] = 0
+                under, over = 0, 0
+                for i in range(STRIP):
+                    t2[i] = t[i] * t[i]
+                    t3[i], t4[i] = t2[i] * t[i], t2[i] * t2[i]
+                    under += t[i] <= -outer
+                    over += t[i] >= outer
+                for i in range(WORDS):
+                    part, mask = &t[WORD * i], 0
+                    for k in range(<uint32_t>WORD):
+                        size = magnitude(part[k])
+                        mask |= <uint32_t>((size > inner) & (size < outer)) << k
+                    masks[i] = mask
+                out[r, 0] = emit(&t[0], &masks[0], &band[r, 0], <Py_ssize_t>out[r, 0], room)
+                out[r, 1] += under
+                out[r, 2] += over
+                out[r, 3] += dot(&t[0], &t2[0], STRIP)
+                out[r, 4] += dot(&t2[0], &t2[0], STRIP)
+                out[r, 5] += dot(&t2[0], &t3[0], STRIP)
+                out[r, 6] += dot(&t3[0], &t3[0], STRIP)
+                out[r, 7] += dot(&t3[0], &t4[0], STRIP)
+                out[r, 8] += dot(&t4[0], &t4[0], STRIP)
+            first += STRIP
+        for r in range(directions.shape[0]):
+            for i in range(max(<Py_ssize_t>out[r, 0], 0), room):
+                band[r, i] = outer
     return result
-
-
-cdef double log_mean_exp(const double* x, Py_ssize_t count) noexcept nogil:
-    cdef double top = x[0], total = 0
-    cdef Py_ssize_t i
-    for i in range(count):
-        top = max(top, x[i])
-    for i in range(count):
-        total += exp(x[i] - top)
-    return top + log(total / count)
-
-
-cdef double fit_pareto(const double* excess, Py_ssize_t count, double* work,
-                       double* scale) noexcept nogil:
-    """Zhang and Stephens's (2009) shape, shrunk a little towards a half, from falling values."""
-    cdef Py_ssize_t j, points = 30 + <Py_ssize_t>sqrt(count)
-    cdef double quartile = excess[count - <Py_ssize_t>(count / 4.0 + 0.5)]
-    cdef double rate, shape, height, rescale, top = -INFINITY, total = 0, mean = 0
-    cdef bint moderate = excess[0] < 1e6 * quartile
-    for j in range(points):
-        rate = (sqrt(points / (j + 0.5)) - 1) / (3 * quartile) - 1 / excess[0]
-        shape = mean_log1p(rate, excess, count, work, moderate)
-        height = count * (log(rate / shape) - shape - 1)
-        if height > top:
-            rescale, top = exp(top - height), height
-            total, mean = total * rescale, mean * rescale
-        if height > -INFINITY:
-            total, mean = total + exp(height - top), mean + rate * exp(height - top)
-    if not total > 0:
-        return INFINITY
-    shape = mean_log1p(mean / total, excess, count, work, False)
-    scale[0] = shape * total / mean
-    return (count * shape + 5) / (count + 10)
-
-
-cdef inline double mean_log1p(double rate, const double* x, Py_ssize_t count, double* work,
-                              bint moderate) noexcept nogil:
-    """Of rate * x. If these are `moderate`, many share one log."""
-    cdef Py_ssize_t i
-    cdef double total = 0
-    if moderate:
-        for i in range(count):
-            work[i] = 1 + rate * x[i]
-        for i in range(0, count, 256):
-            total += sum_of_logs(work + i, min(count - i, 256))
-    else:
-        for i in range(count):
-            work[i] = vlog1p(rate * x[i])
-        for i in range(count):
-            total += work[i]
-    return total / count

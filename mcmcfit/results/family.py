@@ -33,6 +33,11 @@ class Family:
         """The keys of `rows.columns` that are predictors, and so have marginal effects."""
         return ()
 
+    @property
+    def additive(self) -> bool:
+        """Whether eta is x times the first parameters, plus the offset."""
+        return type(self).link is Family.link
+
     def continuous(self, rows: Rows) -> Array:
         """Whether each row's `log_density` is of a density, and not of a probability."""
         return np.zeros(len(rows.x), bool)
@@ -42,6 +47,7 @@ class Family:
         return linear(parameters[:, : rows.x.shape[1]], rows.x, rows.offset, eta)
 
     def mean(self, eta: Array, parameters: Array, rows: Rows) -> Array:
+        """It must rise with eta, unless it is of categories."""
         return eta
 
     def slope(self, eta: Array, parameters: Array, rows: Rows) -> Array:

@@ -9,7 +9,7 @@ from scipy import special as exact
 from scipy import stats
 
 from mcmcfit._kernels import special
-from mcmcfit._kernels.tails import leave_one_out
+from mcmcfit._kernels.pareto import leave_one_out
 from mcmcfit.results.analysis.intervals import describe
 
 X = np.r_[np.linspace(-36, 36, 712), -np.inf, -1e9, -800, 0, 1e-20, 800, np.inf, np.nan]
@@ -44,6 +44,17 @@ def test_logs_and_normal_integrals():
     np.testing.assert_allclose(special.normal_excess(x), x * exact.ndtr(x) + stats.norm.pdf(x))
     mass = stats.norm.logpdf(x) - stats.truncnorm.logpdf(x, x - 0.3, x + 1)
     np.testing.assert_allclose(special.log_normal_mass(x - 0.3, (x + 1).copy("C")), mass)
+
+
+def test_ordered_categories_with_more_draws_or_more_rows():
+    rng = np.random.default_rng(1)
+    for draws, rows in ((3, 700), (700, 3)):
+        eta, cuts = rng.normal(size=(draws, rows)), np.sort(rng.normal(size=(draws, 4)))
+        gaps, ends = cuts[:, None] - eta[..., None], {"prepend": 0, "append": 1}
+        chances = np.diff(exact.ndtr(gaps), **ends)
+        np.testing.assert_allclose(special.ordered_chances(eta, cuts), chances, atol=1e-13)
+        slopes = np.diff(-stats.norm.pdf(gaps), prepend=0, append=0)
+        np.testing.assert_allclose(special.ordered_slopes(eta, cuts), slopes, atol=1e-13)
 
 
 def test_softmax_in_any_layout():

@@ -200,3 +200,17 @@ def test_repeated_rows_get_their_own_summaries():
     np.testing.assert_allclose(fit.predict_frame()["mean"], fit.predict().mean((0, 1)))
     fitted = special.logsumexp(fit.log_likelihood(), (0, 1)) - np.log(fit["x"].size)
     np.testing.assert_allclose(fit.loo().pointwise.eval("elpd + p_loo"), fitted)
+
+
+@pytest.mark.parametrize(
+    ("model", "response"), [("probit", "b"), ("poisson", "k"), ("regress", "y")]
+)
+def test_summaries_of_many_rows_are_those_of_the_draws(model, response):
+    # A timestamp is nearly collinear with the intercept, and a rare level has a skewed posterior.
+    data = frame(700).assign(when=lambda d: 1.7e9 + 60 * d.z, rare=lambda d: d.index < 4)
+    fit = getattr(mf, model)(f"{response} ~ x + when + rare", data, prior="weak", seed=1)
+    new = data.assign(x=data.x.mask(data.index % 50 == 9, 12))
+    flat = fit.predict(new).reshape(-1, 700)
+    exact = [flat.mean(0), flat.std(0, ddof=1), *np.quantile(flat, [0.05, 0.95], axis=0)]
+    gaps = abs(fit.predict_frame(new, level=0.9).to_numpy().T - exact)
+    assert (gaps <= 1e-5 * exact[1] + 1e-14).all()

@@ -17,7 +17,6 @@ from mcmcfit._inputs.design import Rows
 from mcmcfit._inputs.scenarios import Step
 from mcmcfit._types import Array
 from mcmcfit.results.analysis.blocks import in_parallel, spans
-from mcmcfit.results.family import Family
 
 if TYPE_CHECKING:
     from mcmcfit.results.regression import RegressionFit
@@ -82,11 +81,9 @@ class Averager:
         self.tolerance, self.error = tolerance, 0.0
         self.shares = fit._rows.weights / fit._rows.weights.sum()
         self.parameters = fit._parameters(picked)
-        # Then a change in x or the offset moves eta through the coefficients alone.
-        self.additive = type(self.family).link is Family.link
         probe = np.zeros((1, 1))
         with np.errstate(all="ignore"):
-            self.linear = self.additive and (
+            self.linear = self.family.additive and (
                 self.family.mean(probe, self.parameters[:1], fit._rows[:1]) is probe
             )
         self._plan()
@@ -133,7 +130,7 @@ class Averager:
             def work(job: tuple[slice, slice]) -> Any:
                 picked, theta = self.picked[draws[job[0]]], self.parameters[draws[job[0]]]
                 return sum(
-                    np.moveaxis(function(self.fit._link(picked, tile), theta, tile), 1, -1) @ factor
+                    _weighted(function(self.fit._link(picked, tile), theta, tile), factor)
                     for tile, factor in tiles[job[1]]
                 )
 
@@ -169,7 +166,7 @@ class Averager:
         result, moving, rates = {}, {}, []
         for name, step in steps:
             above, below, shares = step.above, step.below, self.shares / step.length
-            if self.additive and _differ_only_in_x(above, below):
+            if self.family.additive and _differ_only_in_x(above, below):
                 change = np.column_stack([above.x - below.x, above.offset - below.offset])
                 moving[name] = np.flatnonzero(change.any(0))
                 rates.append(change[:, moving[name]] * shares[:, None])
@@ -197,6 +194,13 @@ class Averager:
             return np.stack([np.einsum("d...j,dj->d...", s, own[:, at]) for s, at in parts], -1)
 
         return total
+
+
+def _weighted(values: Array, weights: Array) -> Array:
+    """The sum over rows of (draw, row, ...) values. Categories lie furthest apart in memory."""
+    if values.ndim == 2:
+        return values @ weights
+    return (values.transpose(2, 0, 1) @ weights).swapaxes(0, 1)
 
 
 def _differ_only_in_x(first: Rows, second: Rows) -> bool:

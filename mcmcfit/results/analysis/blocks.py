@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from mcmcfit._engine.machine import cores, gigabytes, memory_limit, one_blas_thread
 from mcmcfit._engine.settings import Settings, whole_number
 from mcmcfit._errors import InputError
+from mcmcfit._inputs.design import Rows
 from mcmcfit._types import Array, Generator
 
 # Few enough numbers that a block and its temporaries stay in a core's cache.
@@ -74,3 +76,19 @@ def require_room(draws: int, cells: int, otherwise: str) -> None:
             f"The result would take {gigabytes(size)}, over a quarter of this machine's memory. "
             f"Ask for fewer draws, such as draws={float(f'{fewer:.1g}'):.0f}{otherwise}."
         )
+
+
+@one_blas_thread()
+def distinct(rows: Rows) -> tuple[Rows, Array]:
+    """The rows that differ in more than their weights, in order, and which of them each row is."""
+    parts = [rows.x, rows.offset, *rows.matrices.values()]
+    parts += [] if rows.y is None else [rows.y]
+    table = np.column_stack(parts + [pd.factorize(each)[0] for each in rows.columns.values()])
+    sizes = abs(table).max(0, initial=1e-100)
+    keys = table @ (np.random.default_rng(0).random(len(sizes)) / sizes)
+    _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+    alike = (table == table[firsts[which]]).all(1)  # a key may belong to other rows too
+    kept, which = np.unique(
+        np.where(alike, firsts[which], np.arange(len(keys))), return_inverse=True
+    )
+    return rows if len(kept) == len(table) else rows[kept], which

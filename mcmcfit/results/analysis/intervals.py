@@ -5,18 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from mcmcfit._errors import InputError
-from mcmcfit._inputs.arguments import number
 from mcmcfit._kernels.series import moments
 from mcmcfit._kernels.tails import below
 from mcmcfit._types import Array
+from mcmcfit.diagnostics.sample import probability
 
 STRIDE = 16
 
 
 def tails(level: Any) -> tuple[float, float]:
-    if not 0 < number("level", level) < 1:
-        raise InputError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+    level = probability("level", level)
     return (1 - level) / 2, (1 + level) / 2
 
 
@@ -36,7 +34,7 @@ def smallest(rows: Array, count: int, signs: Sequence[int] = (1,)) -> Iterator[A
         ordered = np.sort(rows)
         yield from (sign * ordered[:, ::sign][:, :count] for sign in signs)
         return
-    sample, found = np.sort(rows[:, ::STRIDE]), np.empty((len(rows), 2 * place * STRIDE))
+    sample, found = np.sort(rows[:, ::STRIDE]), np.empty((len(rows), 2 * place * STRIDE + 32))
     for sign in signs:
         sizes = below(rows, sign, sign * sample[:, ::sign][:, place], count, found)
         least = np.sort(found[:, : sizes.max(initial=count)])[:, :count]

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from mcmcfit._errors import InputError, listed, warn
-from mcmcfit._kernels.tails import leave_one_out
+from mcmcfit._kernels.pareto import leave_one_out
 from mcmcfit._types import Array
 from mcmcfit.diagnostics.ranks import mean_ess
-from mcmcfit.results.analysis.blocks import pick
+from mcmcfit.results.analysis.blocks import distinct, pick
 from mcmcfit.results.analysis.intervals import smallest
-from mcmcfit.results.analysis.prediction import Blockwise, distinct
+from mcmcfit.results.analysis.prediction import Blockwise
 
 if TYPE_CHECKING:
     from mcmcfit.results.regression import RegressionFit

@@ -1,6 +1,7 @@
 """A regression's likelihood times its prior, where that has a finite integral."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.design import Rows
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._types import Array
-from mcmcfit.results.analysis.blocks import in_parallel, spans
+from mcmcfit.results.analysis.blocks import distinct, in_parallel, spans
 from mcmcfit.results.analysis.evidence import Joint
 from mcmcfit.results.family import Family
 
@@ -21,13 +22,14 @@ def joint(family: Family, prior: Prior, rows: Rows, draws: Array) -> Joint:
     if math.isnan(prior.log_constant):
         raise InputError(_improper(prior))
     rows = rows if rows.weights.all() else rows[rows.weights > 0]
+    once, which = distinct(rows)
+    rows = replace(once, weights=np.bincount(which, rows.weights))
     tiles = [rows[span] for span in spans(len(rows.x), 1, TILE_ROWS)]
-    weights = [np.ascontiguousarray(tile.weights) for tile in tiles]
 
     def log_likelihood(parameters: Array) -> Array:
         return sum(  # type: ignore[return-value]
-            family.log_density(family.link(parameters, tile), parameters, tile) @ counts
-            for tile, counts in zip(tiles, weights, strict=True)
+            family.log_density(family.link(parameters, tile), parameters, tile) @ tile.weights
+            for tile in tiles
         )
 
     def log_density(parameters: Array) -> Array:

@@ -12,6 +12,7 @@ from mcmcfit._inputs.design import Rows
 from mcmcfit._types import Array, Generator
 from mcmcfit.results.analysis.blocks import (
     BLOCK_CELLS,
+    distinct,
     in_parallel,
     pick,
     require_room,
@@ -19,6 +20,7 @@ from mcmcfit.results.analysis.blocks import (
     streams,
 )
 from mcmcfit.results.analysis.intervals import describe, headings
+from mcmcfit.results.analysis.projections import describe_by_projection
 from mcmcfit.results.family import Family
 
 if TYPE_CHECKING:
@@ -85,17 +87,6 @@ def weighted_log_density(fit: "RegressionFit") -> Quantity:
     return quantity
 
 
-def distinct(rows: Rows) -> tuple[Rows, Array]:
-    """The rows that differ in more than their weights, in order, and which of them each row is."""
-    parts = [rows.x, rows.offset, *rows.matrices.values()]
-    parts += [] if rows.y is None else [rows.y]
-    parts += [pd.factorize(column)[0] for column in rows.columns.values()]
-    table = np.ascontiguousarray(np.column_stack(parts))
-    _, firsts, which = np.unique(table.view(f"V{table[:1].nbytes or 8}").ravel(), True, True)
-    kept = np.sort(firsts)
-    return rows if len(kept) == len(table) else rows[kept], kept.searchsorted(firsts)[which]
-
-
 class Blockwise:
     """A quantity at some draws, for one span of the rows at a time."""
 
@@ -146,6 +137,15 @@ def predict(fit: "RegressionFit", newdata: Any, kind: str, draws: int | None, se
     return Blockwise(fit, quantity, rows, picked, seed).array(kept, otherwise)
 
 
+def _follows_eta(fit: "RegressionFit", quantity: Quantity, kind: str) -> bool:
+    """Whether the prediction is a function of x times the coefficients, and of no other draw."""
+    if kind == "response" or not fit._has_plain_link or not fit._family.additive:
+        return False
+    unknown = np.full((1, len(fit.names)), np.nan)
+    value = quantity(np.zeros((1, 1)), unknown, fit._rows[:1], np.random.default_rng)
+    return value.ndim == 2 and bool(np.isfinite(value).all())
+
+
 def predict_frame(
     fit: "RegressionFit", newdata: Any, kind: str, level: float, draws: int | None, seed: Any
 ) -> pd.DataFrame:
@@ -160,7 +160,22 @@ def predict_frame(
     which: Any = slice(None)
     if kind != "response":
         rows, which = distinct(replace(rows, y=None))
-    parts = Blockwise(fit, quantity, rows, picked, seed).summarise(lambda b: describe(b, level))
+
+    def in_full(rows: Rows) -> Array:
+        return Blockwise(fit, quantity, rows, picked, seed).summarise(lambda b: describe(b, level))
+
+    if _follows_eta(fit, quantity, kind):
+        theta = fit._parameters(picked)
+        parts = describe_by_projection(
+            lambda eta, part: quantity(eta, theta[:1], part, np.random.default_rng),
+            theta[:, : rows.x.shape[1]],
+            rows,
+            level,
+        )
+        left = np.flatnonzero(np.isnan(parts).any(1))
+        parts[left] = in_full(rows[left])
+    else:
+        parts = in_full(rows)
     table = np.full((len(index), *parts.shape[1:]), np.nan)
     table[kept] = parts[which]
     if table.ndim == 2:

@@ -1,0 +1,3 @@
+from mcmcfit._types import Array
+
+def leave_one_out(rows: Array, lowest: Array) -> Array: ...
