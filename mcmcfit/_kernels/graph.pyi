@@ -1,13 +1,11 @@
 from collections.abc import Sequence
-from typing import final
 
-from mcmcfit._kernels.exchange import Simulator
+from mcmcfit._kernels.kernel import Part
 from mcmcfit._types import Array, State
 
 PAIRINGS: tuple[str, ...]
 
-@final
-class GraphSimulator(Simulator):
+class Network(Part):
     def __init__(
         self,
         state: State,
@@ -18,9 +16,6 @@ class GraphSimulator(Simulator):
         mutual: Array,
         cyclic: Array,
         pairings: Sequence[tuple[str, int, Array]],
-        steps: int,
-        far_side: Array | None = None,
     ) -> None: ...
-    @property
-    def overflowed(self) -> bool: ...
+    def statistics(self) -> Array: ...
     def changes(self, pairs: Array) -> Array: ...

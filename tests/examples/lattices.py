@@ -22,6 +22,9 @@ EXAMPLES = {
     "hidden_potts": lambda **run: mf.hidden_potts(IMAGE, 2, **run),
     "hidden_potts by vb": lambda **run: mf.hidden_potts(IMAGE, 2, method="vb", **run),
     "ergm": lambda **run: mf.ergm("edges + gwesp(0.25)", FLORENTINE, **run),
+    "ergm by a surrogate": lambda **run: mf.ergm(
+        "edges + gwesp(0.25)", FLORENTINE, method="surrogate", **run
+    ),
     "ergm of independent ties": lambda **run: mf.ergm("edges", FLORENTINE, **run),
     "exchange": lambda **run: mf.exchange(
         np.sum, lambda theta, rng: rng.normal(theta), 0.4, 0, prior=stats.norm(0, 2), **run

@@ -5,7 +5,6 @@ import pytest
 from scipy import special, stats
 
 import mcmcfit as mf
-from mcmcfit.generic._matching import relaxation_time
 from reference import assert_moments, grid_moments
 
 COUNTS = np.array([2, 0, 3, 1, 4, 2])
@@ -57,19 +56,6 @@ def test_two_badly_scaled_parameters_never_leave_the_support():
     )
     expected = grid_moments(log_density, np.linspace(0, 0.15, 600), np.linspace(-3e-4, -1e-7, 600))
     assert_moments(fit, dict(zip("ab", expected, strict=True)))
-
-
-def test_the_slowest_direction_sets_the_relaxation_time():
-    rng = np.random.default_rng(4)
-
-    def trace(interval):
-        memory, draws = np.exp(-interval / np.array([300, 2])), rng.normal(size=(2000, 2))
-        for before, now in zip(draws, draws[1:], strict=False):  # noqa: RUF007
-            now[:] = memory * before + np.sqrt(1 - memory**2) * now
-        return draws @ [[0.01, -0.01], [1, 1]]  # each column alone looks quick
-
-    assert relaxation_time(trace, 1, 1e4) == pytest.approx(300, rel=0.25)
-    assert relaxation_time(trace, 1, 20) == np.inf
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from joint import keeps_joint_distribution, sweep
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.exchange import Exchange
-from mcmcfit.models.spatial._graph_model import GraphModel
-from mcmcfit.models.spatial._layout import Layout, beta_prior
-from mcmcfit.models.spatial._normalisers import Strips, interpolate
-from mcmcfit.models.spatial._sweeping import Field
-from mcmcfit.models.spatial._variational import Picture
-from mcmcfit.models.spatial.hidden_potts import sampler
+from mcmcfit.models.spatial.lattices._field import Field
+from mcmcfit.models.spatial.lattices._grids import Layout, beta_prior
+from mcmcfit.models.spatial.lattices._normalisers import Strips, interpolate
+from mcmcfit.models.spatial.lattices._variational import Picture
+from mcmcfit.models.spatial.lattices.hidden_potts import sampler
+from mcmcfit.models.spatial.networks._model import GraphModel
 from spatial.enumeration import all_graphs, all_lattices, count_pairs, pick
 
 MASK = np.array([[1, 1, 1], [1, 1, 1], [0, 1, 1]], bool)

@@ -6,9 +6,9 @@ import pytest
 from scipy import ndimage, special
 
 import mcmcfit as mf
-from mcmcfit.models.spatial import _lattice_fit
-from mcmcfit.models.spatial._layout import Layout
-from mcmcfit.models.spatial._sweeping import Field
+from mcmcfit.models.spatial.lattices import _routes
+from mcmcfit.models.spatial.lattices._field import Field
+from mcmcfit.models.spatial.lattices._grids import Layout
 from reference import assert_moments, assert_quantiles, grid_moments
 from spatial.enumeration import ISING, all_lattices, count_pairs
 
@@ -56,7 +56,7 @@ def test_the_methods_agree_near_the_critical_point(q, beta, monkeypatch):
     expected = {"beta": (row["mean"], row["sd"])}
     assert_moments(mf.potts(grid, method="exchange", seed=4), expected, row["ess_bulk"])
     assert_moments(mf.potts(grid, method="path", seed=4), expected, 2500)
-    monkeypatch.setattr(_lattice_fit, "AFFORDABLE_WORK", 1.0)
+    monkeypatch.setattr(_routes, "AFFORDABLE_WORK", 1.0)
     fit = mf.potts(grid, method="exchange", seed=4)
     assert not fit.info["exact"] and "measured mixing" in repr(fit).replace("\n       ", "")
     assert_moments(fit, expected, row["ess_bulk"])
@@ -171,7 +171,7 @@ def test_a_smooth_map_that_misleads_pseudolikelihood():
 
 
 def test_where_nothing_mixes_in_time_auto_says_so_and_exchange_is_refused(monkeypatch):
-    monkeypatch.setattr(_lattice_fit, "MOST_WORK_A_DRAW", 1.0)
+    monkeypatch.setattr(_routes, "MOST_WORK_A_DRAW", 1.0)
     data = mf.datasets.load("hopkins").query("row <= 14 and col <= 14")
     arguments = {"row": "row", "col": "col", "seed": 1}
     with pytest.warns(mf.ConvergenceWarning):

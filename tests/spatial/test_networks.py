@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse, special, stats
 
 import mcmcfit as mf
-from mcmcfit.models.spatial._graph_model import GraphModel
+from mcmcfit.models.spatial.networks._model import GraphModel
 from reference import assert_moments, assert_quantiles
 from spatial.enumeration import all_graphs, formula_of, graph_statistics
 

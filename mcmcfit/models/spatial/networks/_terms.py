@@ -17,7 +17,7 @@ from mcmcfit._inputs import responses
 from mcmcfit._inputs.arguments import finite_array, number
 from mcmcfit._inputs.frames import as_labels, normalise
 from mcmcfit._types import Array
-from mcmcfit.models.spatial._graphs import Graph
+from mcmcfit.models.spatial.networks._graphs import Graph
 
 MOST_STATISTICS = 100
 # What a statistic's table is summed over: each tie's ends, degrees, or each tie's two-paths.
@@ -28,7 +28,7 @@ FOR_DIRECTED = ("mutual", "istar", "ostar", "gwidegree", "gwodegree")
 
 @dataclass(frozen=True)
 class Statistic:
-    """The sum of whichever parts are given; `GraphSimulator` defines them."""
+    """The sum of whichever parts are given; `Network` defines them."""
 
     name: str
     over: int = ENDS

@@ -13,9 +13,18 @@ from mcmcfit._kernels.logit import Logit
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._types import Array
 from mcmcfit.models.regression._coordinates import standardise, triangle
+from mcmcfit.models.regression._fitting import Plan, plan
 from mcmcfit.models.regression._panels import pack
 from mcmcfit.models.regression._separation import require_overlap
 from mcmcfit.models.regression._starts import first_point, walls_of
+
+
+def plan_density(
+    likelihood: Blueprint[Likelihood], prior: Prior, cost: float, settings: Settings
+) -> Plan:
+    """For a likelihood that can be computed, in about `cost` multiplications."""
+    rows = np.broadcast_to(1.0, int(cost) // len(prior.names) + 1)
+    return plan(likelihood, prior, rows, settings)
 
 
 @dataclass(frozen=True)

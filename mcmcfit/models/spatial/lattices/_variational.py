@@ -7,9 +7,9 @@ import numpy as np
 import scipy
 
 from mcmcfit._types import Array
-from mcmcfit.models.spatial._layout import Layout
-from mcmcfit.models.spatial._normalisers import Strips, Table, interpolate
-from mcmcfit.models.spatial._sweeping import Field, critical_beta
+from mcmcfit.models.spatial.lattices._field import Field, critical_beta
+from mcmcfit.models.spatial.lattices._grids import Layout
+from mcmcfit.models.spatial.lattices._normalisers import Strips, Table, interpolate
 
 STRIP_COST = 4e6
 STRIP_COST_A_PIXEL = 80

@@ -13,12 +13,29 @@ from mcmcfit._inputs.arguments import number
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.segmentation import HiddenPotts, Image
 from mcmcfit._types import Array, Generator, State
-from mcmcfit.models.spatial._choices import choice
-from mcmcfit.models.spatial._layout import Layout, beta_prior, label_count, read_grid, read_mask
-from mcmcfit.models.spatial._normalisers import Strips, Table, interpolate, path_note, path_sample
-from mcmcfit.models.spatial._segmentation import Segmentation
-from mcmcfit.models.spatial._sweeping import Field
-from mcmcfit.models.spatial._variational import MeanField, Picture, best_start, reduced_table
+from mcmcfit.models.spatial._arguments import choice
+from mcmcfit.models.spatial.lattices._field import Field
+from mcmcfit.models.spatial.lattices._grids import (
+    Layout,
+    beta_prior,
+    label_count,
+    read_grid,
+    read_mask,
+)
+from mcmcfit.models.spatial.lattices._normalisers import (
+    Strips,
+    Table,
+    interpolate,
+    path_note,
+    path_sample,
+)
+from mcmcfit.models.spatial.lattices._segmentation import Segmentation
+from mcmcfit.models.spatial.lattices._variational import (
+    MeanField,
+    Picture,
+    best_start,
+    reduced_table,
+)
 
 EXACT_COST = 3e7  # of a recursion, beyond which the normalising constant is path sampled
 MOST_VARIATIONAL_SWEEPS = 1000

@@ -9,8 +9,8 @@ import numpy as np
 from mcmcfit._engine.settings import Settings
 from mcmcfit._errors import InputError
 from mcmcfit._types import Array
-from mcmcfit.models.spatial._layout import Layout
-from mcmcfit.models.spatial._sweeping import Field
+from mcmcfit.models.spatial.lattices._field import Field
+from mcmcfit.models.spatial.lattices._grids import Layout
 from mcmcfit.results.chain import Chain
 
 # The last is cold enough to leave every pixel at its conditional mode.

@@ -14,8 +14,9 @@ from mcmcfit._engine.settings import Settings, whole_number
 from mcmcfit._errors import InputError
 from mcmcfit._inputs.arguments import finite_array
 from mcmcfit._types import Array
-from mcmcfit.models.spatial._choices import choice
-from mcmcfit.models.spatial._layout import (
+from mcmcfit.models.spatial._arguments import choice
+from mcmcfit.models.spatial.lattices._field import Field
+from mcmcfit.models.spatial.lattices._grids import (
     Layout,
     label_count,
     read_beta,
@@ -23,8 +24,7 @@ from mcmcfit.models.spatial._layout import (
     read_mask,
     require_room,
 )
-from mcmcfit.models.spatial._normalisers import Strips
-from mcmcfit.models.spatial._sweeping import Field
+from mcmcfit.models.spatial.lattices._normalisers import Strips
 
 __all__ = ["equal_pairs", "log_normalizer", "simulate"]
 
@@ -107,13 +107,13 @@ def simulate(
 
 def _measured_sweeps(model: Field, method: str, state: Any, beta: float, rng: Any) -> int:
     most = max(6 * MOST_PILOT_UPDATES / model.layout.size, 100)
-    sweeps = model.mixing_sweeps(method, state, np.array([beta]), rng, min(most, 1e5))
-    if sweeps == np.inf:
+    pilot = model.mixing(method, state, np.array([beta]), rng, min(most, 1e5))
+    if pilot is None:
         raise InputError(
             f"method={method!r} mixes too slowly at beta={beta:g} for its run to be measured. "
             "Choose another method, or give sweeps= yourself."
         )
-    return int(sweeps)
+    return pilot.length
 
 
 def log_normalizer(

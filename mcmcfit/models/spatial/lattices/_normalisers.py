@@ -14,7 +14,7 @@ from mcmcfit._errors import InputError
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.normaliser import Tabulated, Transfer
 from mcmcfit._types import Array, Generator
-from mcmcfit.models.spatial._sweeping import Field
+from mcmcfit.models.spatial.lattices._field import Field
 
 MOST_STATES = 1 << 24
 NEGLIGIBLE = 30  # a fall in log density beyond which no draw will ever be made

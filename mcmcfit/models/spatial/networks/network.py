@@ -12,13 +12,14 @@ from mcmcfit._engine.settings import Settings, whole_number
 from mcmcfit._errors import InputError
 from mcmcfit._inputs.arguments import per_name
 from mcmcfit._inputs.priors import ByName
-from mcmcfit.models.spatial._choices import choice
-from mcmcfit.models.spatial._graph_model import MOST_STEPS, GraphModel, current_ties
+from mcmcfit.models.spatial._arguments import choice
+from mcmcfit.models.spatial._pilots import CAREFUL, ROUGH, Walker, survey
+from mcmcfit.models.spatial.networks._model import MOST_STEPS, GraphModel, current_ties
 
 __all__ = ["simulate", "statistics"]
 
 MOST_TIES = 200_000
-MOST_PASSES = 300  # of the pairs, in a draw, before a chain is said not to mix
+MOST_PASSES = 50  # of the pairs, in a relaxation time, before a chain is said not to mix
 
 
 def statistics(
@@ -55,22 +56,26 @@ def simulate(
         whole_number("draws", draws, 1),
     )
     state = model.state(MOST_TIES)
+    room = len(state["ties"]) - 1 if model.graph.dyads > len(state["ties"]) else np.inf
+    walker = Walker(model.simulator, state, rng, lambda now: now["tie_count"][0] >= room)
     if steps is None:
-        measured = model.mixing_steps(theta, state, rng, MOST_PASSES * model.graph.dyads)
-        if measured == np.inf:
+        most = min(MOST_PASSES * model.graph.dyads, MOST_STEPS)
+        pilot = survey(
+            [walker], theta, model.first_interval, most, CAREFUL if count > 50 else ROUGH
+        )
+        if pilot is None:
             raise InputError(
                 "The model is degenerate at these coefficients: its graphs run away towards the "
                 "complete one, or do not mix. Lower the coefficients of stars and triangles, or "
                 "give steps= to see the chain as it is."
             )
-        steps = int(measured)
+        steps = pilot.length
     if whole_number("steps", steps, 1) > 10 * MOST_STEPS:
         raise InputError(f"steps must be at most {10 * MOST_STEPS:,}; ask for more draws instead.")
-    simulator = model.simulator(int(steps)).build(state)
     results: list[Any] = []
     for _ in range(count):
-        row = simulator.sample(rng, theta, 1)[0]
-        if simulator.overflowed:
+        row = walker.step(theta, int(steps))
+        if row is None:
             raise InputError(
                 f"A simulated graph passed the limit of {len(state['ties']):,} ties. The model is "
                 "degenerate at these coefficients, or too dense to simulate."

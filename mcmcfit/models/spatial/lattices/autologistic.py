@@ -16,8 +16,11 @@ from mcmcfit._inputs.priors import ByName, PriorChoice, regression_prior, weak_n
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.normaliser import Recursion
 from mcmcfit._types import Array
-from mcmcfit.models.spatial._choices import choice
-from mcmcfit.models.spatial._lattice_fit import (
+from mcmcfit.models.spatial._arguments import choice
+from mcmcfit.models.spatial._pseudolikelihood import logistic, plan_density
+from mcmcfit.models.spatial.lattices._field import Field
+from mcmcfit.models.spatial.lattices._grids import Layout, beta_prior, require_room
+from mcmcfit.models.spatial.lattices._routes import (
     METHODS,
     PSEUDO_NOTE,
     LatticeFit,
@@ -25,12 +28,8 @@ from mcmcfit.models.spatial._lattice_fit import (
     choose_strips,
     exchange_route,
     fallback_strips,
-    plan_density,
     recursion_route,
 )
-from mcmcfit.models.spatial._layout import Layout, beta_prior, require_room
-from mcmcfit.models.spatial._pseudo import logistic
-from mcmcfit.models.spatial._sweeping import Field
 
 EVALUATIONS = 15_000  # of the likelihood, in a default fit
 

@@ -13,13 +13,13 @@ from mcmcfit._errors import InputError
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.lattice import LatticeSimulator
-from mcmcfit._kernels.likelihood import Likelihood
 from mcmcfit._types import Array, Generator, State
-from mcmcfit.generic._matching import Match, covering_length, match_moments, pilot_size
+from mcmcfit.generic._matching import Match, match_moments, pilot_size
 from mcmcfit.generic.exchange import exchange_plan, expected_sweeps
-from mcmcfit.models.regression._fitting import Plan, plan
-from mcmcfit.models.spatial._normalisers import Strips
-from mcmcfit.models.spatial._sweeping import MOST_COUPLED_SWEEPS, Field, critical_beta
+from mcmcfit.models.regression._fitting import Plan
+from mcmcfit.models.spatial._pilots import covering_length
+from mcmcfit.models.spatial.lattices._field import MOST_COUPLED_SWEEPS, Field, critical_beta
+from mcmcfit.models.spatial.lattices._normalisers import Strips
 from mcmcfit.results.chain import Chain
 
 METHODS = ("auto", "exchange", "auxiliary", "recursion", "reduced", "pseudolikelihood")
@@ -62,14 +62,6 @@ class Route:
         notes = [*info.get("notes", ()), self.note]
         info = info | {"method": self.method, "exact": self.exact, "notes": notes}
         return LatticeFit._sample(*self.plan, settings, info)
-
-
-def plan_density(
-    likelihood: Blueprint[Likelihood], prior: Prior, cost: float, settings: Settings
-) -> Plan:
-    """For a likelihood that can be computed, in about `cost` multiplications."""
-    rows = np.broadcast_to(1.0, int(cost) // len(prior.names) + 1)
-    return plan(likelihood, prior, rows, settings)
 
 
 def recursion_route(strips: Strips, planned: Plan) -> Route:
@@ -191,14 +183,14 @@ def _markov(
         ("swendsen_wang", "Swendsen-Wang", min(300, most / 10)),
     ):
         state = {"labels": slots.copy()}
-        sweeps = field.mixing_sweeps(method, state, theta, rng, limit)
-        if sweeps == np.inf:
+        pilot = field.mixing(method, state, theta, rng, limit)
+        if pilot is None:
             continue
-        lengths = [
-            field.mixing_sweeps(method, {"labels": slots.copy()}, at, rng, 3 * sweeps)
+        in_tails = [
+            field.mixing(method, {"labels": slots.copy()}, at, rng, 3 * pilot.length)
             for at in probes
         ]
-        length = covering_length(sweeps, lengths)
+        length = covering_length(pilot, in_tails)
         while length < 2 * limit and not all(
             field.forgets_phase(method, 2 * length, state, at, rng) for at in (theta, *probes)
         ):

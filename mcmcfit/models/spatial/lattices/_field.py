@@ -1,5 +1,6 @@
 """Simulators of a lattice, and how long they must run."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,8 @@ from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.lattice import Lattice, LatticeSimulator
 from mcmcfit._kernels.perfect import Perfect
 from mcmcfit._types import Array, Generator, State
-from mcmcfit.generic._matching import RELAXATIONS, pilot_size, relaxation_time
-from mcmcfit.models.spatial._layout import Layout
+from mcmcfit.models.spatial._pilots import CAREFUL, RELAXATIONS, ROUGH, Survey, Walker, survey
+from mcmcfit.models.spatial.lattices._grids import Layout
 
 MOST_COUPLED_SWEEPS = 4096
 PHASE_RUNS = 16
@@ -71,20 +72,15 @@ class Field:
             labels[:] = 0 if self.values is None else self.values[:, present].sum(1).argmax()
         return {"labels": self.layout.pack_labels(labels)}
 
-    def mixing_sweeps(
+    def walker(self, method: str, state: State, rng: Generator) -> Walker:
+        return Walker(functools.partial(self.simulator, method), state, rng)
+
+    def mixing(
         self, method: str, state: State, theta: Array, rng: Generator, most: float
-    ) -> float:
-        """The sweeps between draws that are as good as independent; infinite beyond about `most`.
-
-        The chain that measures this leaves `state` in equilibrium.
-        """
-
-        def trace(sweeps: int) -> Array:
-            simulator = self.simulator(method, sweeps).build(state)
-            return simulator.sample(rng, theta, pilot_size(self.dim))
-
-        runs = int(np.clip(2e5 / self.layout.size, 1, 8))
-        return float(np.ceil(RELAXATIONS * relaxation_time(trace, 1, most / RELAXATIONS, runs)))
+    ) -> Survey | None:
+        """None if independent draws are over `most` sweeps apart. `state` ends in equilibrium."""
+        span = int(np.clip(4e7 / self.layout.size, ROUGH, 2 * CAREFUL))
+        return survey([self.walker(method, state, rng)], theta, 1, most / RELAXATIONS, span)
 
     def forgets_phase(
         self, method: str, sweeps: int, state: State, theta: Array, rng: Generator

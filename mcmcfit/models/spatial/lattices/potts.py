@@ -13,18 +13,10 @@ from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._types import Array
 from mcmcfit.models.regression._fitting import Plan
-from mcmcfit.models.spatial._choices import choice
-from mcmcfit.models.spatial._lattice_fit import (
-    METHODS,
-    PSEUDO_NOTE,
-    LatticeFit,
-    Route,
-    choose_strips,
-    exchange_route,
-    plan_density,
-    recursion_route,
-)
-from mcmcfit.models.spatial._layout import (
+from mcmcfit.models.spatial._arguments import choice
+from mcmcfit.models.spatial._pseudolikelihood import plan_density
+from mcmcfit.models.spatial.lattices._field import Field
+from mcmcfit.models.spatial.lattices._grids import (
     MOST_LABELS,
     Layout,
     beta_prior,
@@ -32,8 +24,16 @@ from mcmcfit.models.spatial._layout import (
     read_grid,
     read_mask,
 )
-from mcmcfit.models.spatial._normalisers import Table, interpolate, path_note, path_sample
-from mcmcfit.models.spatial._sweeping import Field
+from mcmcfit.models.spatial.lattices._normalisers import Table, interpolate, path_note, path_sample
+from mcmcfit.models.spatial.lattices._routes import (
+    METHODS,
+    PSEUDO_NOTE,
+    LatticeFit,
+    Route,
+    choose_strips,
+    exchange_route,
+    recursion_route,
+)
 
 
 @one_blas_thread()

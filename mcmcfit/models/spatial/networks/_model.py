@@ -9,22 +9,22 @@ import scipy
 
 from mcmcfit._errors import InputError
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.graph import GraphSimulator
+from mcmcfit._kernels.graph import Network
+from mcmcfit._kernels.graph_chain import GraphSimulator
 from mcmcfit._types import Array, Generator, State
-from mcmcfit.generic._matching import RELAXATIONS, pilot_size, relaxation_time
-from mcmcfit.models.spatial._graphs import Graph, read_graph
-from mcmcfit.models.spatial._terms import ENDS, read_terms
+from mcmcfit.models.spatial._pilots import Walker
+from mcmcfit.models.spatial.networks._graphs import Graph, read_graph
+from mcmcfit.models.spatial.networks._terms import ENDS, read_terms
 
-# A graph with no more pairs than this is simulated at every density. A larger one has run away
-# when it passes both this and a multiple of its observed ties.
-ROOMY_DYADS = 5000
-RUNAWAY_FACTOR = 6
-MOST_STEPS = 10_000_000  # in one draw, so that Ctrl-C is prompt
+ROOMY_DYADS = 5000  # a graph with no more pairs than this is simulated at every density
+ROOM_TO_GROW = 6  # times the observed ties, in a larger one
+TINY_DYADS = 300  # so few that the chain moves freely between a model's modes
+MOST_STEPS = 5_000_000  # in one draw, so that Ctrl-C is prompt
 
 
 @dataclass(frozen=True)
 class GraphModel:
-    """The observed graph, and its statistics in the form that `GraphSimulator` takes."""
+    """The observed graph, and its statistics in the form that `Network` takes."""
 
     graph: Graph
     names: tuple[str, ...]
@@ -61,30 +61,28 @@ class GraphModel:
     def state(self, capacity: int | None = None) -> State:
         """The observed graph, with room to grow to `capacity` ties."""
         ties = self.graph.ties
-        capacity = max(capacity or ROOMY_DYADS, RUNAWAY_FACTOR * len(ties))
+        capacity = max(capacity or ROOMY_DYADS, ROOM_TO_GROW * len(ties))
         room = np.zeros((min(capacity, self.graph.dyads), 2), np.intc)
         room[: len(ties)] = ties
         return {"ties": room, "tie_count": np.array([len(ties)], float)}
 
-    def _counter(self, **arguments: Any) -> Blueprint[GraphSimulator]:
+    @property
+    def network(self) -> Blueprint[Network]:
         return Blueprint(
-            GraphSimulator,
+            Network,
             directed=self.graph.directed,
             tables=self.tables,
             mutual=self.mutual,
             cyclic=self.cyclic,
             pairings=self.pairings,
-            **arguments,
         )
 
     def observed(self) -> Array:
-        counter = self._counter(steps=0).build(self.state())
-        return counter.sample(np.random.default_rng(0), np.zeros(len(self.names)), 1)[0]
+        return self.network.build(self.state()).statistics()
 
     def changes(self, pairs: Array) -> Array:
         """(pair, statistic): the observed graph's statistics with that tie, less those without."""
-        counter = self._counter(steps=0).build(self.state())
-        return counter.changes(np.ascontiguousarray(pairs, np.intc))
+        return self.network.build(self.state()).changes(np.ascontiguousarray(pairs, np.intc))
 
     def far_side(self) -> Array:
         """The statistics of the further of the empty and complete graphs, less the observed."""
@@ -110,11 +108,11 @@ class GraphModel:
         """Whether that one far graph outweighs the observed times all others with as many ties."""
         dyads, ties = self.graph.dyads, len(self.graph.ties)
         others = -scipy.special.betaln(ties + 1, dyads - ties + 1)
-        return bool(theta @ self.far_side() > others + 10)
+        return dyads > TINY_DYADS and bool(theta @ self.far_side() > others + 10)
 
     def simulator(self, steps: int) -> Blueprint[GraphSimulator]:
         far_side = self.far_side() if self.graph.dyads <= ROOMY_DYADS else None
-        return self._counter(steps=steps, far_side=far_side)
+        return Blueprint(GraphSimulator, network=self.network, steps=steps, far_side=far_side)
 
     @property
     def first_interval(self) -> int:
@@ -122,35 +120,17 @@ class GraphModel:
         ties, dyads = len(self.graph.ties), self.graph.dyads
         return 3 * min(ties, dyads // 2) + 20
 
-    def trace(
-        self, theta: Array, steps: int, state: State, rng: Generator, leash: float = np.inf
-    ) -> Array | None:
-        """A pilot run's statistics at that spacing, or None if it ran away.
+    def walker(self, rng: Generator) -> Walker:
+        """A chain from the observed graph, which is lost once its ties are far more or fewer.
 
-        It has done so if its ties fill the state, or their number strays `leash` from the observed.
+        A mixture of sparse and dense graphs can match any means, yet resemble nothing.
         """
-        simulator = self.simulator(steps).build(state)
-        rows = []
-        for _ in range(pilot_size(len(self.names))):
-            rows.append(simulator.sample(rng, theta, 1)[0])
-            if simulator.overflowed or abs(state["tie_count"][0] - len(self.graph.ties)) > leash:
-                return None
-        return np.array(rows)
-
-    def mixing_steps(
-        self, theta: Array, state: State, rng: Generator, most: float, runs: int = 3
-    ) -> float:
-        """The steps between graphs that are as good as independent; infinite beyond about `most`.
-
-        The chain that measures this leaves `state` in equilibrium.
-        """
-        time = relaxation_time(
-            lambda steps: self.trace(theta, steps, state, rng),
-            self.first_interval,
-            min(most, MOST_STEPS) / RELAXATIONS,
-            runs,
+        ties, dyads = len(self.graph.ties), self.graph.dyads
+        slack = np.inf if dyads <= TINY_DYADS else 8 * ties**0.5 + 30
+        fewest, most = 0.7 * ties - slack, min(1.5 * ties + slack, (ties + dyads) / 2 + slack / 8)
+        return Walker(
+            self.simulator, self.state(), rng, lambda now: not fewest < now["tie_count"][0] < most
         )
-        return float(np.ceil(RELAXATIONS * time))
 
     def draw_ties(self, thetas: Array, steps: int, rng: Generator) -> list[Array]:
         """A graph's ties at each theta, each by a run from the observed graph."""

@@ -9,8 +9,8 @@ import scipy
 from mcmcfit._engine.settings import Settings, whole_number
 from mcmcfit._errors import InputError
 from mcmcfit._types import Array
-from mcmcfit.models.spatial._graph_model import GraphModel
-from mcmcfit.models.spatial._graphs import Graph
+from mcmcfit.models.spatial.networks._graphs import Graph
+from mcmcfit.models.spatial.networks._model import GraphModel
 from mcmcfit.results.chain import Chain
 
 MOST_SOURCES = 250  # nodes from which distances are measured

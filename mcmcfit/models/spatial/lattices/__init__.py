@@ -1,0 +1,1 @@
+"""Lattices of labels, observed or seen through noise."""
