@@ -6,7 +6,7 @@ SOURCES := setup.py $(wildcard mcmcfit/_kernels/*.pyx mcmcfit/_kernels/*.pxd)
 INSTALL := $(BIN)/pip install -q --upgrade pip setuptools Cython numpy scipy \
 	&& $(BIN)/pip install -q --no-build-isolation -e .
 
-.PHONY: demo test lint reference wheel-check slow-checks calibrate benchmark clean
+.PHONY: demo test lint reference wheel-check slow-checks calibrate benchmark sweep clean
 
 demo: $(VENV)/.built $(VENV)/.has-plot
 	$(BIN)/python vignettes/demo.py
@@ -36,6 +36,10 @@ calibrate: $(VENV)/.built $(VENV)/.has-test
 # Needs R; docs/performance.md lists the peers.
 benchmark: $(VENV)/.built $(VENV)/.has-test $(VENV)/.has-benchmark
 	$(BIN)/python benchmarks/run.py $(ONLY)
+	$(BIN)/python benchmarks/report.py
+
+sweep: $(VENV)/.built $(VENV)/.has-test
+	$(BIN)/python benchmarks/sweep.py $(ONLY)
 	$(BIN)/python benchmarks/report.py
 
 clean:

@@ -1,9 +1,10 @@
-"""Write the measured part of docs/performance.md, and its chart, from results/."""
+"""Write the measured parts of docs/performance.md and docs/timings.md from results/."""
 
 import json
 import platform
 import re
 import subprocess
+from decimal import Decimal
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -33,9 +34,9 @@ def machine() -> str:
     )
 
 
-def figure(value: float) -> str:
-    """Three significant digits, without an exponent."""
-    return f"{float(f'{value:.3g}'):,.10g}"
+def figure(value: float, digits: int = 3) -> str:
+    """To that many significant digits, without an exponent."""
+    return f"{Decimal(f'{value:.{digits}g}'):,f}"
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -52,6 +53,38 @@ def chart(ratios: dict[str, float]) -> None:
     ax.margins(y=0.01)
     ax.grid(axis="x", alpha=0.3)
     fig.savefig(DOCS / "images" / "speed.png", dpi=100)
+
+
+def sweep_tables() -> list[str]:
+    """A row for each function, then one for each method with the result on which it is slowest."""
+    functions, methods = [], {}
+    for path in sorted(HERE.glob("results/sweeps/*.json")):
+        for name, runs in json.loads(path.read_text()).items():
+            function, comma, rest = name.partition(",")
+            shown = f"`{function}`{comma}{rest}"
+            cells = [figure(run["seconds"], 2) + "†" * (run["converged"] is False) for run in runs]
+            functions.append([shown, runs[0]["shape"], runs[1]["shape"], *cells])
+            for method in runs[0]["methods"]:
+                times = [run["methods"][method] for run in runs]
+                if any(times):
+                    methods.setdefault(method, {})[shown] = times
+    rows = []
+    for method, results in sorted(methods.items()):
+        slowest = max(results, key=lambda name: max(filter(None, results[name])))
+        cells = ["refused" if time is None else figure(time, 2) for time in results[slowest]]
+        rows.append([f"`{method}`", slowest, *cells])
+    sizes = ["Small, s", "Large, s", "10 x large, s"]
+    return [
+        "## Every function",
+        table(["Function", "Small", "Large", *sizes], functions),
+        "## Every method, on the result where it is slowest",
+        table(["Method", "Of", *sizes], rows),
+    ]
+
+
+def rewrite(name: str, parts: list[str]) -> None:
+    page = DOCS / name
+    page.write_text("\n\n".join([page.read_text().partition(MARK)[0] + MARK, *parts]) + "\n")
 
 
 def write() -> None:
@@ -77,11 +110,9 @@ def write() -> None:
         f"**{figure(geometric_mean(ratios.values()))}x**.",
         "![Each case's ratio to the fastest peer](images/speed.png)",
         table(["Case", "mcmcfit", "Fastest peer", "Ratio"], races),
-        "## Time and memory",
-        *timings,
     ]
-    page = DOCS / "performance.md"
-    page.write_text("\n\n".join([page.read_text().partition(MARK)[0] + MARK, *parts]) + "\n")
+    rewrite("performance.md", parts)
+    rewrite("timings.md", [*sweep_tables(), "## Particular cases", *timings])
 
 
 if __name__ == "__main__":
