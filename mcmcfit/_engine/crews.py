@@ -60,7 +60,7 @@ class Crew:
                 for stint in wait(stints, 0.1, FIRST_COMPLETED).done:
                     chain = stints.pop(stint)
                     if error := stint.exception():
-                        error.add_note(f"Raised in chain {chain + 1}.")
+                        error.add_note(f"Raised in chain {chain}.")
                     self.collect(chain, stint.result())
                 progress.show(sum(map(self.sweeps, self.chains)), until * len(self.chains))
         finally:
