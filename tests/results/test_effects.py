@@ -155,3 +155,9 @@ def test_averages_over_many_rows_are_within_their_stated_error(model):
         assert exact.attrs["approximation_error"] == 0 < near.attrs["approximation_error"] <= 0.02
         gaps = abs(near - exact).div(exact.sd, axis=0).to_numpy()
         assert (gaps < [0.01, 0.01, 0.05, 0.05]).all()
+
+
+def test_a_long_tailed_average_is_not_approximated():
+    fit = mf.poisson("k ~ x + z", frame(600), seed=1)
+    near, exact = (fit.marginal_effects(at={"z": 400}, tolerance=each) for each in (0.02, 0))
+    np.testing.assert_allclose(near, exact)

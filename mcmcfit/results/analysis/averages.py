@@ -66,7 +66,9 @@ class _Anchors:
         values[self.places] = exact
         # Each anchor's error, had it been left out of the fit.
         missed = (residuals - slopes * own) / (1 - (self._own**2).sum(1)[:, None] - own**2)
-        errors = np.sqrt((missed**2).mean(0)) / np.maximum(values.std(0), 1e-300)
+        # A long tail would inflate the sd, and so hide errors in the rest.
+        spread = np.minimum(values.std(0), np.ptp(np.quantile(values, [0.16, 0.84], 0), 0) / 2)
+        errors = np.sqrt((missed**2).mean(0)) / np.maximum(spread, 1e-300)
         return values, float(errors.max()) if np.isfinite(sampled).all() else np.inf
 
 

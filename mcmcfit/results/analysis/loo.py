@@ -92,6 +92,9 @@ def loo(fit: "RegressionFit", draws: int | None, name: str = "") -> Loo:
         return leave_one_out(logs, np.ascontiguousarray(next(smallest(logs, tail + 1))))
 
     once, which = distinct(rows)
+    if fit._has_plain_link:  # a family's work on each value of y is then shared within a block
+        order = np.argsort(np.asarray(once.y), kind="stable")
+        once, which = once[order], order.argsort()[which]
     blocks = Blockwise(
         fit, lambda eta, theta, part, _: family.log_density(eta, theta, part), once, picked
     )
