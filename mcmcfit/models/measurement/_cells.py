@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # Costs, in units of one slot of a dense panel.
-_LINE, _CONSECUTIVE_PARTNER, _SCATTERED_PARTNER = 40, 3, 5
+_LINE, _CONSECUTIVE_PARTNER, _SCATTERED_CELL, _SCATTERED_TERM = 40, 3, 2, 2
 
 
 class _Panels(NamedTuple):
@@ -33,8 +33,8 @@ def pack(signs: "Array | csr_array", factors: int, groups: Array | None = None) 
     subjects, items = by_subject.shape
     item_edges = np.flatnonzero(np.diff(groups)) + 1 if groups is not None else ()
     plans = [
-        _plan(by_subject, [0, subjects]),
-        _plan(by_item, [0, *item_edges, items]),
+        _plan(by_subject, [0, subjects], factors),
+        _plan(by_item, [0, *item_edges, items], factors + 1),
     ]
     across, down = (by_item, by_subject) if plans[1][0] < plans[0][0] else (by_subject, by_item)
     spans = plans[across is by_item][1]
@@ -61,9 +61,10 @@ def _padded(count: "Array | int") -> Array:
     return -(-np.asarray(count) // WORD_VOTES) * WORD_VOTES
 
 
-def _plan(across: "csr_array", edges: list[int]) -> tuple[float, list[tuple[int, int]]]:
+def _plan(across: "csr_array", edges: list[int], terms: int) -> tuple[float, list[tuple[int, int]]]:
     """The cost of taking these rows as partners, and the spans of them that pay as dense panels."""
     cost, spans, scattered = 0.0, [], np.zeros(across.shape[1], int)
+    each = _SCATTERED_CELL + _SCATTERED_TERM * terms
     for first, last in itertools.pairwise(edges):
         for start in range(first, last, WIDEST_PANEL):
             stop = min(start + WIDEST_PANEL, last)
@@ -71,12 +72,12 @@ def _plan(across: "csr_array", edges: list[int]) -> tuple[float, list[tuple[int,
             lines, counts = np.unique(cells, return_counts=True)
             dense = len(lines) * (_padded(stop - start) + _LINE)
             dense += _CONSECUTIVE_PARTNER * (stop - start)
-            if dense < _SCATTERED_PARTNER * len(cells):
+            if dense < each * len(cells):
                 cost += float(dense)
                 spans.append((start, stop))
             else:
                 scattered[lines] += counts
-    return cost + _SCATTERED_PARTNER * scattered.sum() + 2 * _LINE * (scattered > 0).sum(), spans
+    return cost + each * scattered.sum() + 2 * _LINE * (scattered > 0).sum(), spans
 
 
 def _codes(signs: Array) -> Array:
