@@ -40,16 +40,19 @@ class Differenced:
         inward = np.maximum(above - level, 0) - np.maximum(below - level, 0)
         return np.where(np.isfinite(above - below), (above - below) / 2, inward) / SLOPE_STEP
 
+    def bends(self, point: Array, directions: Array) -> Array:
+        """The second derivative along each row. Not finite beside an edge of the support."""
+        steps = CURVATURE_STEP * directions
+        heights = self.log_density(point + np.vstack([0 * point, steps, -steps]))
+        return (heights[1:] - heights[0]).reshape(2, -1).sum(0) / CURVATURE_STEP**2
+
     def hessian_at(self, point: Array) -> Array:
-        """Not finite beside an edge of the support."""
-        level = self.log_density(point)[0]
-        bends = np.zeros_like(self.axes)
-        for i, axis in enumerate(self.axes):
-            steps = CURVATURE_STEP * (axis + self.axes[: i + 1] * (np.arange(i + 1) < i)[:, None])
-            heights = self.log_density(point + np.vstack([steps, -steps])) - level
-            bends[i, : i + 1] = heights.reshape(2, -1).sum(0) / CURVATURE_STEP**2
-        own = np.diag(bends)
-        mixed = np.tril(bends - own - own[:, None], -1) / 2
+        own, mixed = self.bends(point, self.axes), np.zeros_like(self.axes)
+        i, j = np.tril_indices(len(own), -1)
+        for first in range(0, len(i), 512):
+            rows, columns = i[first : first + 512], j[first : first + 512]
+            both = self.bends(point, self.axes[rows] + self.axes[columns])
+            mixed[rows, columns] = (both - own[rows] - own[columns]) / 2
         return mixed + mixed.T + np.diag(own)
 
 

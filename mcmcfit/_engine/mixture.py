@@ -54,6 +54,16 @@ class Mixture:
             self.bounds,
         )
 
+    def first(self) -> "Mixture":
+        return Mixture(np.ones(1), self.centres[:1], self.roots[:1], self.df, self.bounds)
+
+    def local_root(self) -> Array:
+        """The first component's root in the target's own coordinates, at its centre."""
+        step = 1e-3 * np.linalg.norm(self.roots[0], axis=1)
+        ends = warped(self.centres[0] + [-step, step], self.bounds, inward=True)[0]
+        slopes = (ends[1] - ends[0]) / (2 * step)
+        return lower_root(slopes[:, None] * self.roots[0])
+
     def merged(self) -> "Mixture":
         """One component that spans them all."""
         centre = self.shares @ self.centres
@@ -209,21 +219,6 @@ def fortify(target: Target, sample: Sample, rng: Generator) -> Sample:
         ]
         samples.append(sample := weigh(target, options[np.argmin(squares)], rng, size))
     return sample
-
-
-def sharpen(target: Target, sample: Sample, rng: Generator) -> Sample:
-    """Try one t refitted by squared weights, which lowers their variance and favours long tails.
-
-    Squares are noisy, so this suits only a mixture that is already close.
-    """
-    larger = weigh(target, sample.mixture, rng, 2 * len(sample.points))
-    lighter = replace(sample.mixture.merged(), df=2 * target.dim)
-    lighter = lighter.refitted(larger.points, larger.weights)
-    squares = 2 * larger.log_target - lighter.log_density(larger.points)
-    squares -= sample.mixture.log_density(larger.points)
-    weights = evened(np.where(squares < np.inf, squares, -np.inf), len(larger.points) / 10)
-    refit = weigh(target, lighter.refitted(larger.points, weights, 1), rng, len(sample.points))
-    return min(refit, larger, key=lambda each: each.inefficiency)
 
 
 def _pooled(samples: list[Sample]) -> tuple[Array, Array, Array]:

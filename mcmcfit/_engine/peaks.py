@@ -17,6 +17,7 @@ MOST_STAGES = 16
 MOST_FRUITLESS = 5
 # A peak with less than exp(-NEGLIGIBLE) of the largest mass is left out of proposals.
 NEGLIGIBLE = 15
+SHELLS = np.geomspace(4, 300, 24)  # their radii, in standard deviations
 ALONG = np.linspace(0, 1, 9)[1:, None]
 
 
@@ -122,12 +123,13 @@ class Survey:
             steps[::2] *= rng.random((count // 2, dim)).argsort(1) <= rng.integers(2)
             mirrors = peaks[0].point * np.vstack([1 - 2 * np.eye(dim), -np.ones(dim)])
             tops = [
-                self._top_of_shell(peak, radius, rng.standard_normal((effort, dim)))
-                for peak, radius in zip(around, np.geomspace(4, 300, 24), strict=False)
+                self._top_of_shell(peak, radius, effort, rng)
+                for peak, radius in zip(around, SHELLS, strict=False)
             ]
             points = np.vstack([[peak.point for peak in around] + steps, mirrors, tops])
             if not self.follow_up(points):
                 break
+            effort = max(effort // 2, 16)
 
     def follow_up(self, points: Array) -> bool:
         """Climb from those points that no known peak explains; true if one led to a new peak.
@@ -189,9 +191,14 @@ class Survey:
             "check that fun returns the log density and not its negative."
         )
 
-    def _top_of_shell(self, peak: Peak, radius: float, noise: Array) -> Array:
-        points = peak.centre + radius * noise / np.linalg.norm(noise, axis=1)[:, None] @ peak.root.T
-        return points[self.density(points).argmax()]
+    def _top_of_shell(self, peak: Peak, radius: float, count: int, rng: Generator) -> Array:
+        best = np.empty((0, len(self.names)))
+        for done in range(0, count, 2048):
+            noise = rng.standard_normal((min(count - done, 2048), len(self.names)))
+            noise *= (radius / np.sqrt(np.einsum("ij,ij->i", noise, noise)))[:, None]
+            points = np.vstack([best, peak.centre + noise @ peak.root.T])
+            best = points[self.density(points).argmax()]
+        return best
 
     def _height(self, point: Array) -> float:
         return float(self.density(point[None])[0])

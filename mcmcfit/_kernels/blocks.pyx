@@ -162,7 +162,8 @@ cdef class Gibbs(Kernel):
             raise InputError(f"The log density of {block.name!r} is -inf at its current value. "
                              "Start inside its support, and check that no other step leaves it.")
         move.tuning = self.tuning
-        move.step(self.bits)
+        for _ in range(repeats(move)):
+            move.step(self.bits)
         memcpy(block.numbers, move.position, block.size * sizeof(double))
         if not block.shape:
             return block.numbers[0]
@@ -173,11 +174,16 @@ cdef class Gibbs(Kernel):
     cdef int adapt(self, Py_ssize_t sweep, Py_ssize_t burnin) except -1 nogil:
         with gil:
             for move in self.moves:
-                (<Kernel>move).adapt(sweep, burnin)
+                (<Kernel>move).adapt(sweep * repeats(move), burnin * repeats(move))
         return 0
 
     cdef void record(self, double* row) noexcept nogil:
         memcpy(row, self.numbers, self.width * sizeof(double))
+
+
+cdef Py_ssize_t repeats(TargetKernel move) except -1:
+    """A walk's steps shrink as its block grows, so it takes more of them in a sweep."""
+    return move.dim if isinstance(move, Walk) else 1
 
 
 def describe(name, values):

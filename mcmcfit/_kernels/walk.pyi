@@ -13,6 +13,20 @@ class Walk(TargetKernel):
         self, state: State, /, *, target: Blueprint[Target], root: Array, tunes: str, batch: int = 1
     ) -> None: ...
 
+class Reverting(Walk):
+    def __init__(
+        self,
+        state: State,
+        /,
+        *,
+        target: Blueprint[Target],
+        centre: Array,
+        root: Array,
+        df: float,
+        bounds: Array | None,
+        batch: int = 1,
+    ) -> None: ...
+
 class Slice(TargetKernel):
     def __init__(self, state: State, /, *, target: Blueprint[Target], widths: Array) -> None: ...
 

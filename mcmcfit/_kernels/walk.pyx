@@ -1,12 +1,13 @@
 """Local moves on any `Target`: a random walk and a slice sampler, each tuning itself in burn-in."""
 
 cimport cython
-from libc.math cimport exp, fabs, pow
+from libc.math cimport exp, fabs, log, pow, sqrt
 from libc.string cimport memcpy
 
+from mcmcfit._kernels.bounds cimport confine, release
 from mcmcfit._kernels.linalg cimport add_scaled, dot, solve_lower
 from mcmcfit._kernels.target cimport BATCH, TargetKernel
-from mcmcfit._kernels.variates cimport accepts, exponential, fill_normal, uniform
+from mcmcfit._kernels.variates cimport accepts, exponential, fill_normal, gamma, uniform
 
 import numpy as np
 
@@ -91,7 +92,6 @@ cdef class Stride(Part):
         sums[:] = progress.seen = progress.moves = 0
 
 
-@cython.final
 cdef class Walk(TargetKernel):
     """Random-walk Metropolis.
 
@@ -104,6 +104,7 @@ cdef class Walk(TargetKernel):
     cdef double* waiting
     cdef double* points
     cdef double* densities
+    cdef double* biases
 
     def __init__(self, state, /, *, target, root, tunes, Py_ssize_t batch=1):
         self.attach(target)
@@ -114,6 +115,13 @@ cdef class Walk(TargetKernel):
         self.waiting = self.carried("walk_waiting", 1)
         self.points = self.carried("walk_points", batch * self.dim)
         self.densities = self.carried("walk_densities", batch)
+        self.biases = self.carried("walk_biases", batch)
+
+    cdef void propose(self, bitgen_t* rng) noexcept nogil:
+        """Fill `points`, and `biases` with the log odds of each step against its reverse."""
+        cdef Py_ssize_t b
+        for b in range(self.batch):
+            self.stride.propose(rng, self.position, self.points + b * self.dim)
 
     cdef int moved(self) except -1 nogil:
         self.waiting[0] = 0
@@ -122,13 +130,12 @@ cdef class Walk(TargetKernel):
     cdef int step(self, bitgen_t* rng) except -1 nogil:
         cdef Py_ssize_t b
         if self.waiting[0] == 0:
-            for b in range(self.batch):
-                self.stride.propose(rng, self.position, self.points + b * self.dim)
+            self.propose(rng)
             self.target.log_densities(self.points, self.batch, self.densities)
             self.waiting[0] = self.batch
         self.waiting[0] -= 1
         b = <Py_ssize_t>self.waiting[0]
-        cdef double log_ratio = self.densities[b] - self.density[0]
+        cdef double log_ratio = self.densities[b] - self.density[0] - self.biases[b]
         cdef bint accepted = accepts(rng, log_ratio)
         if accepted:
             memcpy(self.position, self.points + b * self.dim, self.dim * sizeof(double))
@@ -141,6 +148,55 @@ cdef class Walk(TargetKernel):
 
     cdef int adapt(self, Py_ssize_t sweep, Py_ssize_t burnin) except -1 nogil:
         return self.stride.adapt(sweep, burnin)
+
+
+@cython.final
+cdef class Reverting(Walk):
+    """Crank-Nicolson steps (Cotter et al. 2013), which keep a Student t unchanged.
+
+    Only the target's departure from that t limits their length, not its dimension. The tuned scale
+    runs from a random walk, near 0, to independent draws at 1. With `bounds`, the t is of the logs
+    or logits of the bounded coordinates.
+    """
+
+    cdef double df
+    cdef const double* centre
+    cdef const double* bounds
+    cdef double* standard
+    cdef double* trial
+
+    def __init__(self, state, /, *, target, centre, root, double df, bounds, batch=1):
+        Walk.__init__(self, state, target=target, root=root, tunes="scale", batch=batch)
+        self.df, self.centre = df, self.bind(centre, self.dim)
+        if bounds is None:
+            bounds = np.tile([-np.inf, np.inf], self.dim)
+        self.bounds = self.bind(bounds, 2 * self.dim)
+        self.standard, self.trial = self.scratch(self.dim), self.scratch(self.dim)
+
+    cdef void propose(self, bitgen_t* rng) noexcept nogil:
+        cdef Py_ssize_t b, i, dim = self.dim
+        cdef double* standard = self.standard
+        cdef double* trial = self.trial
+        cdef double* point
+        cdef double scale, memory, spread, power = (self.df + dim) / 2
+        self.stride.progress.scale = min(self.stride.progress.scale, 1.3)
+        memcpy(standard, self.position, dim * sizeof(double))
+        cdef double stretch = release(standard, self.bounds, dim)
+        add_scaled(standard, -1.0, <double*>self.centre, dim)
+        solve_lower(self.stride.root, standard, dim)
+        cdef double square = self.df + dot(standard, standard, dim)
+        for b in range(self.batch):
+            # Shorter steps free the chain where the t is thin.
+            scale = min(self.stride.progress.scale * (0.4 + 0.6 * uniform(rng)), 1.0)
+            memory = sqrt(1 - scale * scale)
+            spread, point = scale * sqrt(square / (2 * gamma(rng, power))), self.points + b * dim
+            fill_normal(rng, dim, trial)
+            for i in range(dim):
+                trial[i] = memory * standard[i] + spread * trial[i]
+            for i in range(dim):
+                point[i] = self.centre[i] + dot(self.stride.root + i * dim, trial, i + 1)
+            self.biases[b] = stretch - confine(point, self.bounds, dim) + power * log(
+                square / (self.df + dot(trial, trial, dim)))
 
 
 @cython.final

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._errors import InputError, suggestion
 from mcmcfit._inputs.arguments import finite_array
 from mcmcfit._types import Array
@@ -51,6 +52,7 @@ class Approximation:
         raise NotImplementedError
 
     @functools.cached_property
+    @one_blas_thread()
     def _summary(self) -> pd.DataFrame:
         with np.errstate(all="ignore"):
             return pd.DataFrame(self._moments(), list(self.names), ["mean", "sd"])
@@ -67,6 +69,7 @@ class Approximation:
     def sd(self) -> pd.Series:
         return self.summary()["sd"]
 
+    @one_blas_thread()
     def marginal(self, name: str, grid: Any = None) -> pd.Series:
         """One parameter's marginal density, indexed by `grid` or by values that cover its mass."""
         if name not in self.names:

@@ -36,7 +36,7 @@ class Move:
 
 
 def metropolis_step(log_density: Function, scale: float = 1) -> Move:
-    """A random-walk step for `gibbs`, whose size and shape are tuned in burn-in.
+    """Random-walk steps for `gibbs`, one for each number of the block, tuned in burn-in.
 
     `log_density(value, state)` is the block's conditional up to a constant, and -inf outside its
     support. `scale` is a first guess at its standard deviation.

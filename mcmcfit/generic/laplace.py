@@ -1,6 +1,6 @@
 """Laplace's method, in Tierney and Kadane's (1986) forms."""
 
-import operator
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +23,8 @@ from mcmcfit.generic._problem import Problem, pose
 # The ratio form needs a function that is positive around the mode. One that is not between these
 # numbers of standard deviations above 0 is moved to the second, and the result moved back.
 LEAST_CLEARANCE, CLEARANCE = 7, 30
+TOLERANCE = 1e-13  # of a climb, at about the rounding of a log density
+BANDS = 6  # of a tilted Hessian that are measured, in over four times as many dimensions
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,36 @@ def _hill(density: LogDensity, origin: Array, frame: Array) -> _Hill | None:
         return None
     if not size:
         return _Hill(origin, frame, float(density(origin[None])[0]))
-    point = ascend(Secant(density, origin, frame), 1e-14)
+    point = ascend(Secant(density, origin, frame), TOLERANCE)
     hessian = Differenced(density, point, frame).hessian_at(np.zeros(size))
     if not np.isfinite(hessian).all() or np.linalg.eigvalsh(hessian).max() >= 0:
         return None
     root = frame @ np.linalg.inv(np.linalg.cholesky(-hessian)).T
     volume = np.log(np.sqrt(2 * np.pi) * abs(np.diag(r_factor(root)))).sum()
     return _Hill(point, root, float(density(point[None])[0] + volume))
+
+
+def _log_ratio(tilted: LogDensity, density: LogDensity, hill: _Hill) -> float:
+    """The log of a slightly tilted density's Laplace integral over the hill's own.
+
+    In the hill's units, its Hessian is close to the identity, and entries off the diagonal count
+    only through their sum of squares. After a rotation they are all alike, so a few bands stand for
+    the rest.
+    """
+    dim = len(hill.point)
+    if dim <= 4 * BANDS:
+        other = _hill(tilted, hill.point, hill.root)
+        return other.log_mass - hill.log_mass if other else np.nan
+    frame = hill.root @ np.linalg.qr(search.fixed_rng().standard_normal((dim, dim)))[0]
+    point = ascend(Secant(tilted, hill.point, frame), TOLERANCE)
+    axes, origin = np.eye(dim), np.zeros(dim)
+    pairs = [(axes + np.roll(axes, band, 0)) / 2**0.5 for band in range(1, BANDS + 1)]
+    surface = Differenced(tilted, point, frame)
+    own, *mixed = -surface.bends(origin, np.vstack([axes, *pairs])).reshape(-1, dim)
+    crosses = [bend - (own + np.roll(own, band)) / 2 for band, bend in enumerate(mixed, 1)]
+    before = -Differenced(density, hill.point, frame).bends(origin, axes)
+    log_determinant = np.log(own / before).sum() - np.mean(np.square(crosses)) * dim * (dim - 1) / 2
+    return float(tilted(point[None])[0] - density(hill.point[None])[0] - log_determinant / 2)
 
 
 class Laplace(Approximation):
@@ -77,23 +102,9 @@ class Laplace(Approximation):
             f"{text}\nIt ignores edges: {self._spill:.0%} of the normal lies outside the support."
         )
 
+    @one_blas_thread()
     def expect(self, g: Callable[[Array], Any]) -> float:
         """The posterior mean of a smooth function `g(theta)` that returns one number."""
-        with np.errstate(all="ignore"):
-            return float(self._masses @ [self._powers(g, hill, 1)[0] for hill in self._hills])
-
-    def _moments(self) -> Array:
-        rows = []
-        for j in range(len(self.names)):
-            getter = operator.itemgetter(j)
-            means, variances = np.transpose([self._powers(getter, h, 2) for h in self._hills])
-            mean = self._masses @ means
-            rows.append((mean, np.sqrt(self._masses @ (variances + (means - mean) ** 2))))
-        return np.array(rows)
-
-    def _powers(self, g: Callable[[Array], Any], hill: _Hill, count: int) -> list[float]:
-        """The mean of g around one mode and, if `count` is 2, its variance."""
-        density = self._problem.blueprint(forgiving=True).build().log_density
 
         def values(points: Array) -> Array:
             result = np.array([g(point.copy()) for point in points], dtype=float)
@@ -101,6 +112,21 @@ class Laplace(Approximation):
                 raise InputError("g must return one number for Laplace's method.")
             return result.ravel()
 
+        with np.errstate(all="ignore"):
+            return float(self._masses @ [self._powers(values, hill, 1)[0] for hill in self._hills])
+
+    def _moments(self) -> Array:
+        rows = []
+        for j in range(len(self.names)):
+            getter = functools.partial(np.take, indices=j, axis=1)
+            means, variances = np.transpose([self._powers(getter, h, 2) for h in self._hills])
+            mean = self._masses @ means
+            rows.append((mean, np.sqrt(self._masses @ (variances + (means - mean) ** 2))))
+        return np.array(rows)
+
+    def _powers(self, values: Callable[[Array], Array], hill: _Hill, count: int) -> list[float]:
+        """The mean of a function of rows around one mode and, if `count` is 2, its variance."""
+        density = self._problem.blueprint(forgiving=True).build().log_density
         centre = values(hill.point[None])[0]
         changes = values(hill.point + 0.01 * np.vstack([hill.root.T, -hill.root.T])) - centre
         ahead, behind = changes.reshape(2, -1)
@@ -121,9 +147,9 @@ class Laplace(Approximation):
                 heights[inside] += power * np.log1p((values(points[inside]) - centre) / level)
                 return np.where(np.isnan(heights), -np.inf, heights)
 
-            if (other := _hill(tilted, hill.point, hill.root)) is None:
-                raise _irregular(hill.point)
-            ratios.append(np.exp(other.log_mass - hill.log_mass))
+            ratios.append(np.exp(_log_ratio(tilted, density, hill)))
+        if not np.isfinite(ratios).all():
+            raise _irregular(hill.point)
         variances = [level**2 * (ratio - ratios[0] ** 2) for ratio in ratios[1:]]
         return [centre + level * (ratios[0] - 1), *variances]
 

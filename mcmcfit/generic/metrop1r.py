@@ -1,12 +1,13 @@
 """Metropolis sampling of the user's own log posterior."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
 from mcmcfit._engine.machine import one_blas_thread
-from mcmcfit._engine.mixture import Sample
+from mcmcfit._engine.mixture import Mixture, Sample
 from mcmcfit._engine.peaks import Peak, Survey
 from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Options, Settings
@@ -14,13 +15,16 @@ from mcmcfit._errors import ConvergenceWarning, InputError, warn
 from mcmcfit._inputs.arguments import per_name, precision_matrix
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.kernel import Kernel
-from mcmcfit._kernels.walk import Turns, Walk
+from mcmcfit._kernels.target import TargetKernel
+from mcmcfit._kernels.walk import Reverting, Turns, Walk
 from mcmcfit._types import Array
 from mcmcfit.generic import _proposal as proposal
 from mcmcfit.generic import _search as search
+from mcmcfit.generic._polynomials import Screen, fit_screen
 from mcmcfit.generic._problem import Problem, pose
 from mcmcfit.results.chain import Chain
 
+SIMPLE = 4  # sweeps of jumps for an effective draw, below which they seldom stick
 ADVICE = (
     "If the chains sit in different modes, use mf.tempering; if they creep along a ridge or "
     "funnel, reparameterise."
@@ -140,17 +144,39 @@ def _plain(problem: Problem, root: Array, tunes: str = "nothing") -> Recipe:
 def helped_walk(problem: Problem, survey: Survey, sample: Sample) -> Recipe:
     """Jumps get more turns the better they compare with a walk's 3 sweeps a parameter a draw."""
     dim, cost, lone = problem.dim, sample.inefficiency, len(survey.weighty) == 1
+    if lone and dim > proposal.MOST_MIXED and cost > SIMPLE:
+        return _reverting(problem, sample.mixture.first())
     root = proposal.walk_root(survey, sample)
+    jumps: Blueprint[TargetKernel] = proposal.jumps(problem, sample.mixture)
     if cost < 3 + dim / 2:
         # A shape that needed extra components has corners where jumps alone would stick.
-        simple = cost < 4 and len(sample.mixture.shares) <= len(survey.weighty) + 1
+        simple = cost < SIMPLE and len(sample.mixture.shares) <= len(survey.weighty) + 1
         walk, lengths = _walk(problem, root, "scale", 1), (1, 15 if simple else 3)
         burnin, length = 320, 2500
+        if lone and (screen := _screen(problem, sample)):
+            jumps = screen.jumps(problem.blueprint(), problem.batch)
+            if simple and screen.inefficiency < 1.3:
+                lengths, burnin = (1, 63), 128
     elif cost < len(sample.points) / 5 or not lone:
         walk, lengths = _walk(problem, root, "shape" if lone else "scale"), (16, 16)
         burnin, length = proposal.walk_burnin(dim), max(2500, 250 * dim)
     else:
         return _plain(problem, root, "shape")
-    jumps = proposal.jumps(problem, sample.mixture)
     turns = Blueprint(Turns, first=walk, second=jumps, lengths=lengths)
     return _recipe(problem, turns, "random-walk Metropolis with fitted jumps", burnin, length)
+
+
+def _screen(problem: Problem, sample: Sample) -> Screen | None:
+    """A screen for the jumps, if one saves calls."""
+    if problem.dim > proposal.MOST_MIXED or sample.inefficiency < 1.7:
+        return None
+    with np.errstate(all="ignore"):
+        screen = fit_screen(problem.blueprint(forgiving=True).build(), sample, search.fixed_rng())
+    return screen if screen.inefficiency < 0.75 * sample.inefficiency else None
+
+
+def _reverting(problem: Problem, t: Mixture) -> Recipe:
+    shape = {"centre": t.centres[0], "root": t.roots[0], "df": t.df, "bounds": t.bounds}
+    steps = Blueprint(Reverting, target=problem.blueprint(), batch=min(problem.batch, 3), **shape)
+    recipe = _recipe(problem, steps, "Crank-Nicolson Metropolis", 1000, 2500)
+    return replace(recipe, cap=12 * problem.dim)

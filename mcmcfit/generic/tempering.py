@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.mixture import Mixture, weigh
@@ -25,6 +26,7 @@ from mcmcfit.results.chain import Chain
 
 # The hottest rung is a Student t this many times as wide as the modes that are known.
 REACH = 10
+MOST_EFFORT = 60_000  # the search then calls the density about as often as a long run does
 PILOT_RUNGS, PILOT_SWEEPS = 16, 3000
 ADVICE = "Swap rates near 0 in fit.ladder call for more rungs, or for a longer burnin."
 
@@ -71,7 +73,7 @@ def tempering(
         raise InputError(f"rungs must be at most {MOST_RUNGS}, not {rungs}.")
     problem = pose(fun, theta_init, names, args, vectorized)
     given, rng = problem.given_starts(settings), settings.rng
-    survey = search.surveyed(problem, rng, given, effort=min(10 * 2**problem.dim, 4000))
+    survey = search.surveyed(problem, rng, given, effort=_effort(problem.dim))
     if not survey.peaks[0].regular:
         _comb(problem, survey, rng)
     for _ in range(3):
@@ -95,7 +97,29 @@ def tempering(
     )
     modes = search.notable_modes(survey)
     states = search.resampled_starts(problem, sample.mixture, modes, given, rng)
-    return TemperingFit._sample(recipe, states, settings, search.describe(modes))
+    info = search.describe(modes, *_blind_spot(problem.dim))
+    return TemperingFit._sample(recipe, states, settings, info)
+
+
+def _effort(dim: int) -> int:
+    """Points on each shell of the search: enough to see a mode 0.3 times as wide, if they fit."""
+    return int(np.clip(5 / _cone(dim, 0.3), 20, MOST_EFFORT))
+
+
+def _cone(dim: int, width: float) -> float:
+    """The share of directions in which a normal of this relative width rises above a known one."""
+    return max(scipy.special.betainc((dim - 1) / 2 + 1e-9, 0.5, width**2) / 2, 1e-300)
+
+
+def _blind_spot(dim: int) -> list[str]:
+    """Two shells cross a mode's cone, and three points expected inside it will seldom be none."""
+    widths = np.arange(5, 101) / 100
+    seen = [width for width in widths if 2 * _effort(dim) * _cone(dim, width) > 3]
+    note = (
+        f"In {dim} dimensions, the search can miss a distant mode under {seen[0]:.0%} as wide as "
+        "those that it found; give points near any that you suspect as start=."
+    )
+    return [note] * (dim > 2)
 
 
 def _comb(problem: Problem, survey: Survey, rng: Generator) -> None:
