@@ -1,5 +1,6 @@
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.target import Target, TargetKernel
+from mcmcfit._kernels.class_patterns import Patterns
+from mcmcfit._kernels.target import Target
 from mcmcfit._types import Array, State
 
 MOST_CLASSES: int
@@ -10,12 +11,8 @@ class LatentClasses(Target):
         state: State,
         /,
         *,
-        classes: int,
+        patterns: Blueprint[Patterns],
         levels: Array,
-        parents: Array,
-        cells: Array,
-        nodes: Array,
-        counts: Array,
         priors: Array,
         reference: Array | None = None,
     ) -> None: ...
@@ -23,15 +20,3 @@ class LatentClasses(Target):
     def maximise(
         self, table: Array, less: float, iterations: int, tolerance: float
     ) -> tuple[Array, Array, float, float]: ...
-    def memberships(self, tables: Array) -> Array: ...
-
-class Augmentation(TargetKernel):
-    def __init__(
-        self,
-        state: State,
-        /,
-        *,
-        target: Blueprint[LatentClasses],
-        repeats: int = 1,
-        shared: bool = False,
-    ) -> None: ...

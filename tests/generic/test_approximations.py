@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
@@ -184,3 +185,16 @@ def test_faults_in_the_function_come_out(method):
 def test_refusals(call, message):
     with pytest.raises(mf.InputError, match=message):
         call()
+
+
+def test_laplace_moments_of_many_skewed_parameters():
+    """A rotation of 30 log-gamma variates, too many for each tilted Hessian to be measured whole."""
+    turn = np.linalg.qr(np.random.default_rng(1).normal(size=(30, 30)))[0] + 1.5 * np.eye(30)
+    shapes, back = np.linspace(6, 12, 30), np.linalg.inv(turn)
+    fit = mf.laplace(
+        lambda p: p @ back.T @ shapes - np.exp(p @ back.T).sum(1), np.zeros(30), vectorized=True
+    )
+    sds = np.sqrt(turn**2 @ scipy.special.polygamma(1, shapes))
+    assert abs((fit.mean - turn @ scipy.special.digamma(shapes)) / sds).max() < 0.02
+    assert fit.sd.to_numpy() == pytest.approx(sds, rel=0.005)
+    assert np.sqrt(np.diag(fit.covariance)) != pytest.approx(sds, rel=0.02)

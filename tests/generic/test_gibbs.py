@@ -153,3 +153,10 @@ def noise(state, rng):
 def test_refusals(steps, init, arguments, message):
     with pytest.raises(mf.InputError, match=message):
         mf.gibbs(steps, init, **arguments)
+
+
+def test_a_metropolis_step_learns_a_block_of_ten_unlike_scales():
+    sds = np.geomspace(0.02, 20, 10)
+    steps = {"x": mf.metropolis_step(lambda x, _: -0.5 * (x / sds) @ (x / sds))}
+    fit = mf.gibbs(steps, {"x": np.zeros(10)}, seed=1)
+    assert_moments(fit, {name: (0, sd) for name, sd in zip(fit.names, sds, strict=True)})

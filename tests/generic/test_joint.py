@@ -12,15 +12,10 @@ from mcmcfit._engine.mixture import Mixture
 from mcmcfit._kernels.blocks import VALUE, Gibbs
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.density import Density
-from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.independence import Independence, Resampling
-from mcmcfit._kernels.latent_class import Augmentation
-from mcmcfit._kernels.metric import Metric
-from mcmcfit._kernels.mvnormal import MultivariateNormal
+from mcmcfit._kernels.screening import Screened
 from mcmcfit._kernels.tempering import Tempering
-from mcmcfit._kernels.walk import Slice, Turns, Walk
-from mcmcfit.models.measurement._latent_class_data import Answers
-from mcmcfit.models.measurement._mvnormal_data import by_pattern
+from mcmcfit._kernels.walk import Reverting, Slice, Turns, Walk
 
 both = pytest.mark.parametrize("right", [True, False], ids=["sampler", "control"])
 ROOT = np.array([[0.8, 0], [0.1, 0.2]])
@@ -47,9 +42,27 @@ def jumps(target):
     return Blueprint(Independence, target=target, proposal=PROPOSAL, batch=2)
 
 
+def screened(target, proposal):
+    terms = {"cubic": np.linspace(-0.6, 0.4, 10), "power": 0.2, "floor": -2.5}
+    return Blueprint(Screened, target=target, proposal=proposal, batch=2, **terms)
+
+
 GENERAL = {
     "walk": walk,
     "walk that looks ahead": lambda target: walk(target, 3),
+    "reverting": lambda t: Blueprint(
+        Reverting,
+        target=t,
+        centre=np.array([1, -0.3]),
+        root=ROOT + np.eye(2) / 3,
+        df=5,
+        bounds=BOUNDS,
+        batch=2,
+    ),
+    "screened": lambda target: screened(target, PROPOSAL),
+    "screened, often outside": lambda t: screened(
+        t, Blueprint(PROPOSAL.part, **PROPOSAL.arguments | {"bounds": None})
+    ),
     "slice": lambda target: Blueprint(Slice, target=target, widths=np.array([0.7, 0.1])),
     "turns": lambda t: Blueprint(Turns, first=walk(t, 3), second=jumps(t), lengths=(1, 1)),
     "turns within turns": lambda t: Blueprint(
@@ -119,84 +132,6 @@ def test_tempering(right):
 
     def statistics(mean, y):
         return [mean[0], mean[0] - y, abs(mean[0] - (0.5 + y) / 2)]
-
-    assert keeps_joint_distribution(simulate, transition, statistics) == right
-
-
-@both
-@pytest.mark.parametrize("known_mean", [False, True])
-def test_mvnormal(known_mean, right):
-    df, kappa = 7, 0 if known_mean else 2
-    centre, scale = np.array([0.5, -1, 0]), np.array([[4, 1, 0], [1, 3, -1], [0, -1, 5.0]])
-    pseudo = kappa * np.outer([*centre, 1], [*centre, 1]) + np.pad(scale, (0, 1))
-    # The first pattern has enough rows to be compressed.
-    missing = np.array([[1, 0, 1]] * 7 + [[0, 1, 0], [0, 1, 0], [1, 1, 0], [0, 0, 0]], bool)
-    inverse_root = np.linalg.cholesky(np.linalg.inv(scale))
-
-    def simulate(rng):
-        rows = rng.normal(size=(df if right else df + 2, 3)) @ inverse_root.T
-        matrix = np.linalg.inv(rows.T @ rows)
-        root = np.linalg.cholesky(matrix)
-        mean = np.zeros(3) if known_mean else centre + root @ rng.normal(size=3) / kappa**0.5
-        return (mean, matrix), np.where(missing, np.nan, mean + rng.normal(size=(11, 3)) @ root.T)
-
-    def transition(parameters, values, rng):
-        kernel = Blueprint(
-            MultivariateNormal,
-            data=by_pattern(values, compress=True)[0],
-            pseudo=pseudo,
-            df=df + 11,
-            known_mean=known_mean,
-            centre=np.zeros(3),
-            scale=np.ones(3),
-        )
-        state = {"mean": parameters[0].copy(), "root": np.linalg.cholesky(parameters[1])}
-        draw = sweep(kernel, state, rng, 8)
-        return np.zeros(3) if known_mean else draw[:3], mf.xpnd(draw[-9:-3])
-
-    def statistics(parameters, values):
-        mean, matrix = parameters
-        errors = np.nan_to_num(values - mean)
-        fit = np.sum(errors @ np.linalg.inv(matrix) * errors)
-        return [*(errors.sum(0) / np.diag(matrix)), *mf.vech(matrix), np.linalg.det(matrix), fit]
-
-    assert keeps_joint_distribution(simulate, transition, statistics) == right
-
-
-@both
-@pytest.mark.parametrize("sampler", ["augmentation", "turns"])
-def test_latent_class(sampler, right):
-    levels, rows, cells = [["a", "b"], ["a", "b", "c"]], 40, [1, 3]
-    priors = np.array([2, *[0.8] * 5])
-
-    def simulate(rng):
-        table = rng.gamma(np.tile(priors[:, None] * (1 if right else 2), 3))
-        table[0] /= table[0].sum()
-        table[1:3] /= table[1:3].sum(0)
-        table[3:] /= table[3:].sum(0)
-        classes = rng.choice(3, rows, p=table[0])
-        below = [part.cumsum(0)[:, classes] for part in (table[1:3], table[3:])]
-        codes = np.array([(rng.random(rows) > ends).sum(0) for ends in below])
-        codes[0, :4] = codes[1, 3:7] = -1
-        return table, codes
-
-    def transition(table, codes, rng):
-        answers = Answers.collapsed(["x", "y"], levels, codes)
-        target = answers.target(3, np.bincount(answers.which) * 1.0, priors)
-        kernel = Blueprint(Augmentation, target=target, shared=True)
-        if sampler == "turns":
-            metric = Blueprint(Metric, root=0.6 * np.eye(11))
-            summed = Blueprint(Hamiltonian, target=target, metric=metric)
-            kernel = Blueprint(Turns, first=summed, second=kernel, lengths=(3, 1))
-        return sweep(kernel, {"position": target.build().point_of(table)}, rng, 6).reshape(6, 3)
-
-    def statistics(table, codes):
-        terms = [
-            np.where(item[:, None] < 0, 1, table[first + item])
-            for first, item in zip(cells, codes, strict=True)
-        ]
-        fit = np.log((terms[0] * terms[1]) @ table[0]).sum()
-        return [*table[[0, 1, 3, 5], 0], *table[:2, 2], table[0] @ table[4], fit]
 
     assert keeps_joint_distribution(simulate, transition, statistics) == right
 

@@ -27,7 +27,7 @@ def test_published_constrained_cauchy_table(vectorized):
     table = {"smoke": (0.11, 0.79, 1.59), "ptd": (0.35, 1.19, 2.08), "ht": (1.02, 2.02, 3.31)}
     assert_quantiles(fit, table, reference_ess=5000)
     assert (fit["smoke"] > 0).all() and (fit["ht"] > fit["ptd"]).all()
-    assert fit.info["mcmc"] < 5000
+    assert fit.info["mcmc"] == 2500 and fit.info["acceptance_rate"] > 0.85
 
 
 def boxed(inside, density=lambda p: 0.0):
@@ -80,6 +80,35 @@ def test_units_and_distance_of_the_start_do_not_matter(axes):
     fit = mf.metrop1r(lambda p: normal((p - means) / sds), 0 * means, vectorized=True, seed=3)
     assert_moments(fit, dict(zip(fit.names, zip(means, sds, strict=True), strict=True)))
     assert fit.info["mcmc"] == 2500
+
+
+def test_forty_skewed_and_bounded_parameters():
+    def gammas(p):
+        return np.where((p > 0).all(1), (3 * np.log(abs(p)) - p).sum(1), -np.inf)
+
+    fit = mf.metrop1r(gammas, np.ones(40), vectorized=True, seed=1)
+    assert_moments(fit, dict.fromkeys(fit.names, (4, 2)))
+    assert fit.info["mcmc"] < 30_000
+
+
+def test_a_centred_hierarchy_whose_mode_is_in_the_neck_of_its_funnel():
+    y = np.random.default_rng(0).normal(0, 3, 30)
+
+    def centred(p):
+        log_sd, effects = p[:, 0], p[:, 1:]
+        return (
+            normal(log_sd[:, None])
+            + normal(effects / np.exp(p[:, :1]))
+            - 30 * log_sd
+            + normal(y - effects)
+        )
+
+    grid = np.linspace(-3, 3, 601)
+    spreads = np.sqrt(1 + np.exp(2 * grid))[:, None]
+    weights = scipy.special.softmax(scipy.stats.norm.logpdf(y, 0, spreads).sum(1) - grid**2 / 2)
+    mean = weights @ grid
+    fit = mf.metrop1r(centred, np.zeros(31), vectorized=True, seed=1)
+    assert_moments(fit, {"theta[1]": (mean, (weights @ (grid - mean) ** 2) ** 0.5)})
 
 
 def test_finds_and_weighs_a_second_mode():

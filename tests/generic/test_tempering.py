@@ -18,7 +18,7 @@ def share_within_error(indicator, expected):
     return abs(indicator.mean() - expected) < 4.5 * mcse < 0.08
 
 
-@pytest.mark.parametrize(("dim", "at"), [(1, 100), (2, 30), (5, 10)])
+@pytest.mark.parametrize(("dim", "at"), [(1, 100), (2, 30), (5, 10), (10, 6)])
 def test_recovers_the_weights_of_unequal_modes(dim, at):
     fit = mf.tempering(two_hills, np.zeros(dim), args=(0.25, at), vectorized=True, seed=1)
     assert share_within_error(fit["theta[1]"] > at / 2, 0.25)

@@ -1,19 +1,89 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
-from scipy import optimize
+from scipy import optimize, special
 
 import mcmcfit as mf
+from joint import keeps_joint_distribution, sweep
 from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.class_moves import Augmentation, Leaps
+from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.latent_class import LatentClasses
+from mcmcfit._kernels.metric import Metric
+from mcmcfit._kernels.walk import Turns
 from mcmcfit.models.measurement._latent_class_data import Answers
+from mcmcfit.models.measurement._latent_class_modes import Climb
+from mcmcfit.models.measurement._latent_class_plan import propose_leaps
 from reference import assert_moments
 
 ignore_short = pytest.mark.filterwarnings("ignore::mcmcfit.ConvergenceWarning")
 SLIDES, SURVEY = mf.datasets.load("carcinoma"), mf.datasets.load("gss82")
 HOLED = SLIDES.mask(np.arange(SLIDES.size).reshape(SLIDES.shape) % 5 == 0)
+
+
+@pytest.mark.parametrize("right", [True, False], ids=["sampler", "control"])
+@pytest.mark.parametrize("sampler", ["augmentation", "turns", "leaps"])
+def test_joint_distribution(sampler, right):
+    levels, rows, cells = [["a", "b"], ["a", "b", "c"]], 40, [1, 3]
+    priors = np.array([2, *[0.8] * 5])
+
+    def simulate(rng):
+        table = rng.gamma(np.tile(priors[:, None] * (1 if right else 2), 3))
+        table[0] /= table[0].sum()
+        table[1:3] /= table[1:3].sum(0)
+        table[3:] /= table[3:].sum(0)
+        classes = rng.choice(3, rows, p=table[0])
+        below = [part.cumsum(0)[:, classes] for part in (table[1:3], table[3:])]
+        codes = np.array([(rng.random(rows) > ends).sum(0) for ends in below])
+        codes[0, :4] = codes[1, 3:7] = -1
+        return table, codes
+
+    def transition(table, codes, rng):
+        answers = Answers.collapsed(["x", "y"], levels, codes)
+        target = answers.target(3, np.bincount(answers.which) * 1.0, priors)
+        kernel = Blueprint(Augmentation, target=target, shared=True)
+        if sampler == "turns":
+            metric = Blueprint(Metric, root=0.6 * np.eye(11))
+            summed = Blueprint(Hamiltonian, target=target, metric=metric)
+            kernel = Blueprint(Turns, first=summed, second=kernel, lengths=(3, 1))
+        if sampler == "leaps":
+            starts = np.random.default_rng(1).gamma(2, size=(2, 6, 3))
+            climbs = [Climb(*target.build().maximise(start, 0, 2, 0)) for start in starts]
+            kernel = Blueprint(Leaps, **propose_leaps(target, climbs).arguments | {"repeats": 30})
+        return sweep(kernel, {"position": target.build().point_of(table)}, rng, 6).reshape(6, 3)
+
+    def statistics(table, codes):
+        terms = [
+            np.where(item[:, None] < 0, 1, table[first + item])
+            for first, item in zip(cells, codes, strict=True)
+        ]
+        fit = np.log((terms[0] * terms[1]) @ table[0]).sum()
+        return [*table[[0, 1, 3, 5], 0], *table[:2, 2], table[0] @ table[4], fit]
+
+    assert keeps_joint_distribution(simulate, transition, statistics) == right
+
+
+@pytest.mark.parametrize("items", [60, 240])
+def test_rival_solutions_get_their_exact_shares(items):
+    """Two classes for three distant groups: any one group can have a class to itself."""
+    chances = np.where(np.arange(items) % 3 == 0, 0.97, 0.03)
+    first = np.random.default_rng(0).random((40, items)) < chances
+    groups = [np.roll(first, shift, 1) for shift in range(3)]
+    groups[0][0, np.flatnonzero(first[0])[0]] = False
+
+    def evidence(*parts):
+        rows = np.vstack(parts)
+        return special.betaln(1 + rows.sum(0), 1 + (~rows).sum(0)).sum()
+
+    exact = special.softmax(
+        [evidence(groups[g]) + evidence(groups[g - 1], groups[g - 2]) for g in range(3)]
+    )
+    fit = mf.latent_class(pd.DataFrame(np.vstack(groups)), 2, seed=1)
+    alone = np.argmax([fit[f"p[{item}, True, 2]"] for item in range(3)], axis=0)
+    assert np.bincount(alone.ravel()) / alone.size == pytest.approx(exact, abs=0.03)
+    assert 0.02 < exact.min() < 0.25
 
 
 def test_matches_jags_with_a_fifth_of_the_cells_missing():
@@ -51,6 +121,7 @@ def test_chains_started_with_swapped_labels_agree():
     assert raw[0] * raw[1] < 0 and (fit["p[A, yes, 1]"] > fit["p[A, yes, 2]"]).all()
 
 
+@example(5, 1500, 0)  # products of so many chances underflow
 @given(st.integers(1, 7), st.integers(1, 40), st.integers(0, 1000))
 def test_the_kernel_matches_plain_numpy(classes, items, seed):
     rng = np.random.default_rng(seed)
@@ -65,10 +136,11 @@ def test_the_kernel_matches_plain_numpy(classes, items, seed):
         return
     table = model.parameters(point).reshape(-1, classes)
     cells = (1 + np.cumsum(sizes) - sizes)[:, None] + codes
-    joint = table[0] * np.where(codes[:, :, None] < 0, 1, table[cells]).prod(0)
-    expected = np.log(joint.sum(1)).sum() + 0.7 * np.log(table).sum()
+    joint = np.log(table[0]) + np.log(np.where(codes[:, :, None] < 0, 1, table[cells])).sum(0)
+    expected = special.logsumexp(joint, axis=1).sum() + 0.7 * np.log(table).sum()
     assert model.log_density(point)[0] == pytest.approx(expected, rel=1e-10)
-    assert model.memberships([table])[answers.which] == pytest.approx(joint / joint.sum(1)[:, None])
+    chances = target.arguments["patterns"].build().memberships([table])
+    assert chances[answers.which] == pytest.approx(special.softmax(joint, axis=1))
     rise = np.diff(model.log_density(point + 1e-5 * np.outer([-1, 1], direction)))[0]
     assert model.gradient_at(point) @ direction == pytest.approx(rise / 2e-5, abs=1e-4, rel=1e-5)
     relabelled = Blueprint(LatentClasses, **target.arguments, reference=reference).build()

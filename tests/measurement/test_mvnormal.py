@@ -7,6 +7,10 @@ from scipy import stats
 
 import mcmcfit as mf
 from generic import posteriors
+from joint import keeps_joint_distribution, sweep
+from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.mvnormal import MultivariateNormal
+from mcmcfit.models.measurement._mvnormal_data import by_pattern
 from reference import assert_moments
 
 ignore_short = pytest.mark.filterwarnings("ignore::mcmcfit.ConvergenceWarning")
@@ -21,6 +25,63 @@ def simulated(rows, columns, lost, seed=0):
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(rows, 1)) + rng.normal(size=(rows, columns))
     return pd.DataFrame(np.where(rng.random(values.shape) < lost, NA, values)).add_prefix("v")
+
+
+@pytest.mark.parametrize("right", [True, False], ids=["sampler", "control"])
+@pytest.mark.parametrize("known_mean", [False, True])
+def test_joint_distribution(known_mean, right):
+    df, kappa = 7, 0 if known_mean else 2
+    centre, scale = np.array([0.5, -1, 0]), np.array([[4, 1, 0], [1, 3, -1], [0, -1, 5.0]])
+    pseudo = kappa * np.outer([*centre, 1], [*centre, 1]) + np.pad(scale, (0, 1))
+    # The first two patterns are compressed, the second by fewer rows than it has gaps.
+    missing = np.array([[1, 0, 1]] * 5 + [[1, 1, 0]] * 3 + [[0, 1, 0]] * 2 + [[0, 0, 0]], bool)
+    inverse_root = np.linalg.cholesky(np.linalg.inv(scale))
+
+    def simulate(rng):
+        rows = rng.normal(size=(df if right else df + 2, 3)) @ inverse_root.T
+        matrix = np.linalg.inv(rows.T @ rows)
+        root = np.linalg.cholesky(matrix)
+        mean = np.zeros(3) if known_mean else centre + root @ rng.normal(size=3) / kappa**0.5
+        return (mean, matrix), np.where(missing, np.nan, mean + rng.normal(size=(11, 3)) @ root.T)
+
+    def transition(parameters, values, rng):
+        kernel = Blueprint(
+            MultivariateNormal,
+            data=by_pattern(values, compress=True)[0],
+            pseudo=pseudo,
+            df=df + 11,
+            known_mean=known_mean,
+            centre=np.zeros(3),
+            scale=np.ones(3),
+        )
+        state = {"mean": parameters[0].copy(), "root": np.linalg.cholesky(parameters[1])}
+        draw = sweep(kernel, state, rng, 8)
+        return np.zeros(3) if known_mean else draw[:3], mf.xpnd(draw[-9:-3])
+
+    def statistics(parameters, values):
+        mean, matrix = parameters
+        errors = np.nan_to_num(values - mean)
+        fit = np.sum(errors @ np.linalg.inv(matrix) * errors)
+        return [*(errors.sum(0) / np.diag(matrix)), *mf.vech(matrix), np.linalg.det(matrix), fit]
+
+    assert keeps_joint_distribution(simulate, transition, statistics) == right
+
+
+@settings(max_examples=15)
+@given(st.integers(1, 11), st.sampled_from([0, 0.1, 0.5]), st.booleans())
+def test_the_e_step_matches_plain_numpy(columns, lost, compress):
+    values, mean = simulated(300, columns, lost).to_numpy(), np.linspace(-1, 1, columns)
+    matrix = np.eye(columns) + np.outer(mean, mean) + 0.5
+    expected = np.zeros((columns + 1, columns + 1))
+    for row in values:
+        gone = np.isnan(row)
+        slopes = np.linalg.solve(matrix[~gone][:, ~gone], matrix[~gone][:, gone])
+        filled = np.append(row, 1)
+        filled[:-1][gone] = mean[gone] + (row - mean)[~gone] @ slopes
+        expected += np.outer(filled, filled)
+        expected[np.ix_(gone, gone)] += matrix[gone][:, gone] - matrix[gone][:, ~gone] @ slopes
+    data = by_pattern(values, compress)[0].build()
+    assert data.expected(mean, np.linalg.cholesky(matrix))[0] == pytest.approx(expected, abs=1e-8)
 
 
 def test_murrays_data_have_both_modes_in_the_right_proportions():

@@ -8,6 +8,7 @@ import pandas as pd
 from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.frames import as_labels, named_column, normalise
 from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.class_patterns import Patterns
 from mcmcfit._kernels.latent_class import LatentClasses
 from mcmcfit._types import Array
 
@@ -81,6 +82,10 @@ class Answers:
 
     def target(self, classes: int, counts: Array, priors: Array) -> Blueprint[LatentClasses]:
         """The posterior, given each pattern's count and each cell's Dirichlet parameter."""
+        patterns = self.patterns(classes, counts)
+        return Blueprint(LatentClasses, patterns=patterns, levels=self.sizes, priors=priors)
+
+    def patterns(self, classes: int, counts: Array) -> Blueprint[Patterns]:
         parents, cells, groups = [np.zeros(1, int)], [np.full(1, -1)], []
         node = np.zeros(len(counts), int)
         # A node costs about as much as a pattern, so groups stay well short of one for each.
@@ -95,14 +100,13 @@ class Answers:
             cells.append(np.where(answer > 0, first + answer - 1, -1))
             node, total, first = total + place, total + len(distinct), first + size
         return Blueprint(
-            LatentClasses,
+            Patterns,
             classes=classes,
-            levels=self.sizes,
+            cell_count=int(first),
             parents=np.concatenate(parents, dtype=np.intc),
             cells=np.concatenate(cells, dtype=np.intc),
             nodes=np.array([*groups, node], np.intc),
             counts=counts,
-            priors=priors,
         )
 
 

@@ -9,7 +9,8 @@ import scipy
 from mcmcfit._engine.modes import r_factor
 from mcmcfit._errors import InputError
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.mvnormal import SINGULAR, Completion
+from mcmcfit._kernels.completion import SINGULAR, TILE_SIZE, Completion
+from mcmcfit._kernels.kernel import aligned_zeros
 from mcmcfit._types import Array
 from mcmcfit.distributions import xpnd
 
@@ -25,26 +26,44 @@ def by_pattern(values: Array, compress: bool) -> tuple[Blueprint[Completion], Ar
     size, missing = values.shape[1], np.isnan(values)
     padded = np.zeros((len(values), (size + 8) // 8 * 8))
     padded[:, :size], padded[:, size] = np.where(missing, 0, values), 1
-    gaps, keys = missing.sum(1), np.packbits(missing, axis=1)
-    order = np.lexsort([*keys.T, gaps])[np.count_nonzero(gaps == 0) :]
-    changes = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(1))[: len(order)]
-    firsts = np.flatnonzero(changes)
-    counts, patterns, rows = np.diff([*firsts, len(order)]), missing[order[firsts]], padded[order]
-    kept, lengths = np.ones(len(rows), bool), counts.copy()
-    for g in np.flatnonzero(counts > (size + 1 if compress else np.inf)):
+    order, counts = _grouped(missing)
+    firsts = np.cumsum(counts) - counts
+    patterns, rows = missing[order[firsts]], padded[order]
+    gaps = patterns.sum(1)
+    lengths = np.minimum(counts, size + 1 - gaps) if compress else counts
+    for g in np.flatnonzero(lengths < counts):
         seen, block = np.flatnonzero([*~patterns[g], True]), rows[firsts[g] :][: counts[g]]
         block[: len(seen), seen] = r_factor(block[:, seen])
-        kept[firsts[g] + len(seen) : firsts[g] + counts[g]], lengths[g] = False, len(seen)
+    begins = (np.arange(len(gaps)) - np.searchsorted(gaps, gaps)) % TILE_SIZE == 0
+    owners = np.repeat(np.arange(len(gaps)), lengths)
+    turns = np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]
+    used = (firsts[owners] + turns)[np.lexsort([turns, np.cumsum(begins)[owners]])]
+    laid = aligned_zeros(len(used) * rows.shape[1]).reshape(len(used), rows.shape[1])
     completion = Blueprint(
         Completion,
-        rows=rows[kept],
-        firsts=np.cumsum([0, *lengths], dtype=np.intc),
-        spans=np.cumsum([0, *patterns.sum(1)], dtype=np.intc),
+        rows=rows.take(used, axis=0, out=laid),
+        tiles=np.append(np.flatnonzero(begins), len(gaps)).astype(np.intc),
+        lengths=lengths.astype(np.intc),
+        spans=np.cumsum([0, *gaps], dtype=np.intc),
         holes=np.nonzero(patterns)[1].astype(np.intc),
         counts=counts.astype(np.intc),
         observed=(padded.T @ padded)[: size + 1, : size + 1].copy(),
     )
-    return completion, order
+    return completion, order[used]
+
+
+def _grouped(missing: Array) -> tuple[Array, Array]:
+    """The rows that have gaps, by pattern, and each pattern's count: fewest gaps and most first."""
+    holed = np.flatnonzero(missing.any(1))
+    keys = np.ascontiguousarray(np.packbits(missing[holed], axis=1))
+    _, examples, which, counts = np.unique(
+        keys.view(f"V{keys.shape[1]}").ravel(),
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    ranking = np.lexsort([-counts, missing[holed[examples]].sum(1)])
+    return holed[np.argsort(np.argsort(ranking)[which], kind="stable")], counts[ranking]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.arguments import per_name
 from mcmcfit._inputs.frames import as_frame, named_column, normalise
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.mvnormal import Completion, MultivariateNormal
+from mcmcfit._kernels.completion import Completion
+from mcmcfit._kernels.mvnormal import MultivariateNormal
 from mcmcfit._types import Array, Generator, State
 from mcmcfit.models.measurement._mvnormal_data import (
     Estimate,
