@@ -66,7 +66,7 @@ cdef class Patterns(Part):
 
     cdef double weigh(self, Py_ssize_t first, Py_ssize_t size, double* totals) noexcept nogil:
         """A block's log likelihood. `work` gets its (pattern, class) chances, times `totals`."""
-        cdef Py_ssize_t b, g, k, four, stride = self.stride
+        cdef Py_ssize_t b, k, four, stride = self.stride
         cdef double[BLOCK] logs
         cdef double[4] shares
         cdef int tiny = 0
@@ -83,7 +83,7 @@ cdef class Patterns(Part):
             nodes = self.nodes + first
             for b in range(size):
                 multiply(work + b * stride, shares, table + nodes[b] * stride)
-            for g in range(1, self.groups):
+            for _ in range(1, self.groups):
                 nodes += self.count
                 for b in range(size):
                     multiply(work + b * stride, work + b * stride, table + nodes[b] * stride)

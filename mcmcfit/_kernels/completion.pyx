@@ -27,8 +27,8 @@ cdef class Completion(Part):
 
     A row holds its values, 0 where missing, then a 1 for the mean, then padding to whole vectors.
     Pattern g lacks the columns holes[spans[g]:spans[g + 1]], and its lengths[g] rows stand for
-    counts[g] of the data. If that is more, they are the data's after a rotation that left the others
-    all 0. `observed` is the scatter of the rows as given.
+    counts[g] of the data. If that is more, they are the data's after a rotation that left the
+    others all 0. `observed` is the scatter of the rows as given.
 
     Tile t is the patterns from tiles[t] up to tiles[t + 1], which have equally many gaps and come
     longest first. Its rows lie in the order of use: every pattern's first, then their second, ...

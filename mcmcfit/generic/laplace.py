@@ -24,7 +24,7 @@ from mcmcfit.generic._problem import Problem, pose
 # numbers of standard deviations above 0 is moved to the second, and the result moved back.
 LEAST_CLEARANCE, CLEARANCE = 7, 30
 TOLERANCE = 1e-13  # of a climb, at about the rounding of a log density
-BANDS = 6  # of a tilted Hessian that are measured, in over four times as many dimensions
+BANDS = 12  # of a tilted Hessian that are measured, in over four times as many dimensions
 
 
 @dataclass(frozen=True)

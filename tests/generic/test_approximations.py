@@ -188,13 +188,16 @@ def test_refusals(call, message):
 
 
 def test_laplace_moments_of_many_skewed_parameters():
-    """A rotation of 30 log-gamma variates, too many for each tilted Hessian to be measured whole."""
-    turn = np.linalg.qr(np.random.default_rng(1).normal(size=(30, 30)))[0] + 1.5 * np.eye(30)
-    shapes, back = np.linspace(6, 12, 30), np.linalg.inv(turn)
-    fit = mf.laplace(
-        lambda p: p @ back.T @ shapes - np.exp(p @ back.T).sum(1), np.zeros(30), vectorized=True
-    )
+    """Mixed log-gamma variates, so many that only bands of each tilted Hessian are measured."""
+    turn = np.linalg.qr(np.random.default_rng(1).normal(size=(50, 50)))[0] + 1.5 * np.eye(50)
+    shapes, back = np.linspace(6, 12, 50), np.linalg.inv(turn)
+
+    def density(p):
+        return p @ back.T @ shapes - np.exp(p @ back.T).sum(1)
+
+    fit = mf.laplace(density, np.zeros(50), vectorized=True)
     sds = np.sqrt(turn**2 @ scipy.special.polygamma(1, shapes))
-    assert abs((fit.mean - turn @ scipy.special.digamma(shapes)) / sds).max() < 0.02
-    assert fit.sd.to_numpy() == pytest.approx(sds, rel=0.005)
-    assert np.sqrt(np.diag(fit.covariance)) != pytest.approx(sds, rel=0.02)
+    # With whole Hessians, the ratio form is itself off by 0.020 sds in a mean and 1.3% in an sd.
+    assert abs((fit.mean - turn @ scipy.special.digamma(shapes)) / sds).max() < 0.025
+    assert abs(fit.sd / sds - 1).max() < 0.015
+    assert abs(np.sqrt(np.diag(fit.covariance)) / sds - 1).max() > 0.03

@@ -23,6 +23,7 @@ BOUNDS = np.array([[0, np.inf], [0, 1]])
 PROPOSAL = Mixture(
     np.array([0.7, 0.3]), np.array([[0.5, 0], [1, -1]]), np.array([np.eye(2), 3 * ROOT]), 5, BOUNDS
 ).blueprint
+UNBOUNDED = Mixture(np.ones(1), np.array([[2, 0.4]]), np.diag([2, 0.7])[None], 5).blueprint
 
 
 def thinned_poisson(theta, count, kept):
@@ -43,7 +44,7 @@ def jumps(target):
 
 
 def screened(target, proposal):
-    terms = {"cubic": np.linspace(-0.6, 0.4, 10), "power": 0.2, "floor": -2.5}
+    terms = {"cubic": np.linspace(-0.3, 0.2, 10), "power": 0.2, "floor": -1.5}
     return Blueprint(Screened, target=target, proposal=proposal, batch=2, **terms)
 
 
@@ -60,9 +61,7 @@ GENERAL = {
         batch=2,
     ),
     "screened": lambda target: screened(target, PROPOSAL),
-    "screened, often outside": lambda t: screened(
-        t, Blueprint(PROPOSAL.part, **PROPOSAL.arguments | {"bounds": None})
-    ),
+    "screened, often outside": lambda target: screened(target, UNBOUNDED),
     "slice": lambda target: Blueprint(Slice, target=target, widths=np.array([0.7, 0.1])),
     "turns": lambda t: Blueprint(Turns, first=walk(t, 3), second=jumps(t), lengths=(1, 1)),
     "turns within turns": lambda t: Blueprint(

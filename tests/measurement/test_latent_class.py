@@ -8,14 +8,14 @@ from scipy import optimize, special
 import mcmcfit as mf
 from joint import keeps_joint_distribution, sweep
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.class_moves import Augmentation, Leaps
+from mcmcfit._kernels.class_moves import Augmentation
 from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.latent_class import LatentClasses
 from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.walk import Turns
 from mcmcfit.models.measurement._latent_class_data import Answers
 from mcmcfit.models.measurement._latent_class_modes import Climb
-from mcmcfit.models.measurement._latent_class_plan import propose_leaps
+from mcmcfit.models.measurement._latent_class_plan import Hill, leaping
 from reference import assert_moments
 
 ignore_short = pytest.mark.filterwarnings("ignore::mcmcfit.ConvergenceWarning")
@@ -51,7 +51,7 @@ def test_joint_distribution(sampler, right):
         if sampler == "leaps":
             starts = np.random.default_rng(1).gamma(2, size=(2, 6, 3))
             climbs = [Climb(*target.build().maximise(start, 0, 2, 0)) for start in starts]
-            kernel = Blueprint(Leaps, **propose_leaps(target, climbs).arguments | {"repeats": 30})
+            kernel = leaping(target, [Hill(target, climb) for climb in climbs], repeats=30)
         return sweep(kernel, {"position": target.build().point_of(table)}, rng, 6).reshape(6, 3)
 
     def statistics(table, codes):
@@ -81,7 +81,11 @@ def test_rival_solutions_get_their_exact_shares(items):
         [evidence(groups[g]) + evidence(groups[g - 1], groups[g - 2]) for g in range(3)]
     )
     fit = mf.latent_class(pd.DataFrame(np.vstack(groups)), 2, seed=1)
-    alone = np.argmax([fit[f"p[{item}, True, 2]"] for item in range(3)], axis=0)
+    smaller = [
+        np.where(fit["share[1]"] < 0.5, fit[f"p[{item}, True, 1]"], fit[f"p[{item}, True, 2]"])
+        for item in range(3)
+    ]
+    alone = np.argmax(smaller, axis=0)
     assert np.bincount(alone.ravel()) / alone.size == pytest.approx(exact, abs=0.03)
     assert 0.02 < exact.min() < 0.25
 

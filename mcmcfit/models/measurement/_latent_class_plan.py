@@ -1,7 +1,5 @@
 """Choosing the moves of a latent class sampler, by short runs of them."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy
 
@@ -13,6 +11,7 @@ from mcmcfit._kernels.class_moves import Augmentation, Leaps
 from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.latent_class import LatentClasses
 from mcmcfit._kernels.metric import Metric
+from mcmcfit._kernels.target import TargetKernel
 from mcmcfit._kernels.walk import Turns
 from mcmcfit._types import Array, Generator
 from mcmcfit.models.measurement._latent_class_modes import Climb
@@ -24,7 +23,7 @@ LEAST_ACCEPTANCE = (0.65, 0.4)
 LEAST_INFORMATION = 0.005  # in any direction, as a share of what known classes would give
 
 
-class _Hill:
+class Hill:
     """A mode, beside the Dirichlet posterior that its expected counts would give."""
 
     def __init__(self, target: Blueprint[LatentClasses], climb: Climb) -> None:
@@ -32,7 +31,7 @@ class _Hill:
         self.shapes = shapes = climb.tallies + target.arguments["priors"][:, None]
         totals = np.append(shapes[0].sum(), np.add.reduceat(shapes[1:], np.cumsum(levels) - levels))
         self.constant = scipy.special.gammaln(totals).sum() - scipy.special.gammaln(shapes).sum()
-        centre = model.point_of(shapes)
+        self.centre = centre = model.point_of(shapes)
         self.warp: Array | None = None
         if 0 < model.dim <= MOST_DENSE:
             ratios = np.array([model.point_of(np.exp(cell)) for cell in np.eye(shapes.size)])
@@ -50,29 +49,26 @@ class _Hill:
 def plan(
     target: Blueprint[LatentClasses], names: tuple[str, ...], climbs: list[Climb], rng: Generator
 ) -> Recipe:
-    """Leaps alone if they are quick and mostly taken; else local moves, with leaps among rivals."""
-    model = target.build()
+    """Leaps if most are taken; else local moves, with a few leaps if there are rival modes."""
     large = len(target.arguments["patterns"].arguments["counts"]) * len(climbs[0].table.T) > 10_000
-    leaps = propose_leaps(target, climbs)
-    state = {"position": model.point_of(climbs[0].table)}
-    pilot(Blueprint(Augmentation, target=target, shared=True), state, rng, 3, 0)
+    hills = [Hill(target, climb) for climb in climbs]
+    gibbs, leaps = Blueprint(Augmentation, target=target, shared=True), leaping(target, hills, 1)
+    state = {"position": hills[0].centre.copy()}
+    pilot(gibbs, state, rng, 3, 0)
     pilot(leaps, state, rng, 0, PILOT_SWEEPS)
     rate = state["tally"][1] / PILOT_SWEEPS
     if rate > LEAST_ACCEPTANCE[large]:
-        gibbs = Blueprint(Augmentation, target=target, shared=True)
         turns = Blueprint(Turns, first=gibbs, second=leaps, lengths=(1, 15 if large else 3))
         length = 100 * round(6 / rate**1.5) if large else 2500
         return Recipe(turns, names, "data augmentation and independence jumps", 50, length, 40)
-    recipe = _local(target, names, climbs[0], large, rng, shared=len(climbs) > 1)
-    if len(climbs) == 1:
-        return recipe
-    leaps = Blueprint(Leaps, **leaps.arguments | {"repeats": 8})
-    turns = Blueprint(Turns, first=recipe.kernel, second=leaps, lengths=(7, 1))
-    return replace(recipe, kernel=turns, sampler=f"{recipe.sampler}, with jumps between modes")
+    kernel, sampler, lengths = _local(target, hills[0], large, len(hills) > 1, rng)
+    if len(hills) > 1:
+        kernel = Blueprint(Turns, first=kernel, second=leaping(target, hills, 8), lengths=(7, 1))
+        sampler += ", with jumps between modes"
+    return Recipe(kernel, names, sampler, *lengths)
 
 
-def propose_leaps(target: Blueprint[LatentClasses], climbs: list[Climb]) -> Blueprint[Leaps]:
-    hills = [_Hill(target, climb) for climb in climbs]
+def leaping(target: Blueprint[LatentClasses], hills: list[Hill], repeats: int) -> Blueprint[Leaps]:
     masses = scipy.special.softmax([hill.log_mass for hill in hills])
     return Blueprint(
         Leaps,
@@ -81,36 +77,33 @@ def propose_leaps(target: Blueprint[LatentClasses], climbs: list[Climb]) -> Blue
         constants=np.array([hill.constant for hill in hills]),
         shapes=np.array([hill.shapes for hill in hills]),
         warps=None if hills[0].warp is None else np.array([hill.warp for hill in hills]),
-        repeats=1,
+        repeats=repeats,
     )
 
 
 def _local(
-    target: Blueprint[LatentClasses],
-    names: tuple[str, ...],
-    climb: Climb,
-    large: bool,
-    rng: Generator,
-    shared: bool = False,
-) -> Recipe:
-    """Data augmentation, helped by trajectories with the classes summed out if it is slow alone."""
-    point = target.build().point_of(climb.table)
+    target: Blueprint[LatentClasses], hill: Hill, large: bool, shared: bool, rng: Generator
+) -> tuple[Blueprint[TargetKernel], str, tuple[int, int, int]]:
+    """Data augmentation, helped by trajectories with the classes summed out if it is slow alone.
+
+    It comes with its name, and its burn-in, base length and cap.
+    """
     gibbs = Blueprint(Augmentation, target=target, shared=shared)
-    draws = pilot(gibbs, {"position": point}, rng, 20, PILOT_SWEEPS)
+    draws = pilot(gibbs, {"position": hill.centre.copy()}, rng, 20, PILOT_SWEEPS)
     moving = draws[:, np.ptp(draws, axis=0) > 0]
     # Half the mean squared step over the variance: 1 for independent draws, near 0 for slow ones.
     pace = np.min((np.diff(moving, axis=0) ** 2).mean(0) / 2 / moving.var(0), initial=1)
     # One step hides a slow direction that many parameters share, which is costly with many rows.
-    if pace > (0.75 if large else 0.5) or len(point) > MOST_DENSE:
-        return Recipe(gibbs, names, "data augmentation", 200, 600 if large else 2500)
+    if pace > (0.75 if large else 0.5) or hill.warp is None:
+        return gibbs, "data augmentation", (200, 600 if large else 2500, 100)
     if pace > LEAST_PACE and not large:
         repeats = min(round(1 / pace), 4)
         gibbs = Blueprint(Augmentation, target=target, shared=shared, repeats=repeats)
-        return Recipe(gibbs, names, "data augmentation", 60, 1000)
+        return gibbs, "data augmentation", (60, 1000, 100)
     # Trajectories suit classes that overlap, and augmentation a class that is nearly empty.
     gibbs = Blueprint(Augmentation, target=target, shared=True, repeats=16 if large else 6)
-    metric, acceptance = Blueprint(Metric, root=_Hill(target, climb).root), 0.8 if large else 0.92
+    metric, acceptance = Blueprint(Metric, root=hill.root), 0.8 if large else 0.92
     summed = Blueprint(Hamiltonian, target=target, metric=metric, acceptance=acceptance)
     turns = Blueprint(Turns, first=summed, second=gibbs, lengths=(1 if large else 2, 1))
     sampler = "data augmentation and Hamiltonian Monte Carlo"
-    return Recipe(turns, names, sampler, *((120, 500, 40) if large else (300, 1000, 100)))
+    return turns, sampler, (120, 500, 40) if large else (300, 1000, 100)
