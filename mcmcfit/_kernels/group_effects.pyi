@@ -1,7 +1,6 @@
 from typing import final
 
-from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.kernel import Kernel, Part
+from mcmcfit._kernels.kernel import Part
 from mcmcfit._types import Array, State
 
 @final
@@ -11,23 +10,13 @@ class EffectSampler(Part):
         state: State,
         /,
         *,
-        columns: Array,
+        rows: Array,
         firsts: Array,
         keys: Array,
         effect_basis: Array,
         family: str,
     ) -> None: ...
-    def log_likelihood(self, parameters: Array, rule: Array) -> float: ...
+    def log_likelihood(self, parameters: Array, rule: Array) -> Array: ...
     def effects(self, parameters: Array, groups: Array, keys: Array) -> Array: ...
 
-@final
-class WithEffects(Kernel):
-    def __init__(
-        self,
-        state: State,
-        /,
-        *,
-        kernel: Blueprint[Kernel],
-        count: int,
-        sampler: Blueprint[EffectSampler] | None = None,
-    ) -> None: ...
+def add_effects(eta: Array, effects: Array, groups: Array, z: Array) -> None: ...

@@ -1,317 +1,166 @@
-"""The groups' effects given one draw of the other parameters, and a kernel that stores them."""
+"""The groups' effects given draws of the other parameters: drawn, or integrated out."""
 
 cimport cython
-from libc.math cimport log1p
-from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
 
-from mcmcfit._kernels.canonical cimport to_cumulants, to_means
-from mcmcfit._kernels.grouped cimport Grouped
-from mcmcfit._kernels.kernel cimport Kernel, Part
-from mcmcfit._kernels.linalg cimport add_scaled, cholesky, combine, dot, solve_lower, solve_upper
-from mcmcfit._kernels.posterior cimport Posterior
-from mcmcfit._kernels.target cimport TargetKernel
-from mcmcfit._kernels.variates cimport bitgen_t, fill_normal
-from mcmcfit._kernels.vecmath cimport bits, magnitude, vexp, vlog
+from mcmcfit._kernels.group_modes cimport MOST_LANES
+from mcmcfit._kernels.hashed cimport mixed, next_bits, next_uniform
+from mcmcfit._kernels.lanes cimport backward, set_product
+from mcmcfit._kernels.linalg cimport add_scaled, combine
+from mcmcfit._kernels.variates cimport bitgen_t, normal
+from mcmcfit._kernels.vecmath cimport bits, vexp, vlog
 
 import numpy as np
 
-cdef enum:
-    TRIES = 16
-    CHUNK = 16  # rows that meet all the tries at once
-    MOST_STEPS = 200
-
 
 @cython.final
-cdef class EffectSampler(Part):
-    """`columns` is (offset, total, size, random terms, design) by row; `firsts` begin the groups.
+cdef class EffectSampler(GroupModes):
+    """Normal effects are drawn exactly.
 
-    The `family` is "normal", whose sizes are 1, "logit" or "poisson". Normal effects are drawn
-    exactly. The others come from 15 independence Metropolis steps around their mode; the density is
+    The others end a chain of 8 or more independence proposals around their mode; the density is
     log-concave and the proposal's tails are heavier, so the error falls geometrically.
 
     The noise is a hash of the parameters and the group's key. A draw therefore has the same effects
     however, and whenever, it is asked about.
     """
 
-    cdef Py_ssize_t p, q, rows, width, groups
-    cdef Py_ssize_t n  # the rows of the group in hand
-    cdef const double* total
-    cdef const double* size
-    cdef bint normal, logistic
-    cdef uint64_t seed
-    cdef const double* columns
-    cdef const int* firsts
-    cdef const uint64_t* keys
-    cdef const double* effect_basis
-    cdef const double* inverse_basis
-    cdef double* root
-    cdef double* factor
-    cdef double* mode
-    cdef double* move
-    cdef double* design
-    cdef double* eta
-    cdef double* work
-    cdef double* spare
-    cdef double* tries
-
-    def __init__(self, state, /, *, columns, firsts, keys, effect_basis, str family):
-        cdef Py_ssize_t q = len(effect_basis), longest = np.diff(firsts).max()
-        self.q, self.p, self.rows, self.groups = q, len(columns) - 3 - q, firsts.max(), len(keys)
-        self.normal, self.logistic = family == "normal", family == "logit"
-        self.width = self.p + q * q + self.normal
-        self.columns = self.bind(columns, len(columns) * self.rows)
-        self.firsts = self.bind_ints(firsts, self.groups + 1)
+    def __init__(self, state, /, *, keys, **data):
+        super().__init__(state, **data)
         self.keys = <uint64_t*>self.address(keys, np.uint64, self.groups)
-        self.effect_basis = self.bind(effect_basis, q * q)
-        self.inverse_basis = self.bind(np.linalg.inv(effect_basis), q * q)
-        self.root, self.factor = self.scratch(q * q), self.scratch(q * q)
-        self.mode, self.move = self.scratch(q), self.scratch(q)
-        self.design, self.eta = self.scratch(q * longest), self.scratch(longest)
-        self.work, self.spare = self.scratch(longest), self.scratch(longest)
-        self.tries = self.scratch(q * TRIES)
+        self.seeds = <uint64_t*>self.scratch(self.most_lanes)
+        self.trial, self.kept_trial = self.lane_space(self.q), self.lane_space(self.q)
 
-    cdef void prepare(self, const double* parameters) noexcept nogil:
-        """Hash a draw, and factor its covariance on the scale of the random terms."""
-        cdef Py_ssize_t _, i, j, q = self.q
-        cdef double* basis = <double*>self.inverse_basis
-        cdef double jitter = 0
-        self.seed = 0
-        for i in range(self.width):
-            self.seed = mixed(self.seed + bits(parameters[i]))
-        for i in range(q):
-            for j in range(q):
-                self.factor[i * q + j] = dot(basis + i * q, <double*>parameters + self.p + j * q, q)
-        for _ in range(30):  # rounding can make a correlation exceed 1
-            for i in range(q):
-                for j in range(i + 1):
-                    self.root[i * q + j] = dot(self.factor + i * q, basis + j * q, q)
-                self.root[i * q + i] += jitter * (magnitude(self.root[i * q + i]) + 1e-30)
-            if cholesky(self.root, q):
-                break
-            jitter = 10 * jitter + 1e-14
+    cdef void prepare(self, const double* parameters, Py_ssize_t stride,
+                      Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t d, j
+        GroupModes.prepare(self, parameters, stride, count)
+        for d in range(count):
+            self.seeds[d] = 0
+            for j in range(self.width):
+                self.seeds[d] = mixed(self.seeds[d] + bits(parameters[d * stride + j]))
 
-    cdef void draw(self, const double* parameters, Py_ssize_t group, uint64_t key, double* out,
+    cdef void draw(self, Py_ssize_t group, uint64_t key, double* out,
                    Py_ssize_t stride) noexcept nogil:
-        """One group's effects after `prepare`. A negative group is a new one."""
-        cdef Py_ssize_t k, q = self.q
-        cdef uint64_t counter = mixed(self.seed + key)
-        cdef bitgen_t rng = bitgen_t(&counter, next_bits, next_uniform)
-        self.climb(parameters, group)
+        """One group's effects, each term's `stride` apart. A negative group is a new one."""
+        cdef Py_ssize_t d, k, q = self.q, n = self.lanes
+        cdef uint64_t[MOST_LANES] counters
+        cdef bitgen_t rng = bitgen_t(NULL, next_bits, next_uniform)
+        for d in range(n):
+            counters[d] = mixed(self.seeds[d] + key)
+        self.climb(group)
         if self.normal or group < 0:
-            fill_normal(&rng, q, self.move)
-            solve_upper(self.factor, self.move, q)
+            for d in range(n):
+                rng.state = &counters[d]
+                for k in range(q):
+                    self.trial[k * n + d] = normal(&rng)
+            self.place_trial()
+            self.scale(self.trial)
         else:
-            self.wander(&counter)
-        add_scaled(self.mode, 1.0, self.move, q)
+            self.wander(counters)
+            self.scale(self.kept_trial)
         for k in range(q):
-            self.move[k] = dot(self.root + k * q, self.mode, k + 1)
+            combine(out + k * stride, self.zeros, self.scaled, n, self.effect_basis + k * q, q, n)
+
+    cdef void place_trial(self) noexcept nogil:
+        """Take the `trial` from standard units about the mode."""
+        backward(self.factor, self.trial, self.q, self.lanes)
+        add_scaled(self.trial, 1.0, self.mode, self.q * self.lanes)
+
+    cdef void wander(self, uint64_t* counters) noexcept nogil:
+        """Leave in `kept_trial` the last state of a chain whose proposals are logistic."""
+        cdef Py_ssize_t _, d, k, q = self.q, n = self.lanes
+        cdef double[MOST_LANES] weights, held, bars
+        cdef double* trial = self.trial
+        cdef double* kept = self.kept_trial
+        cdef double uniform
+        for d in range(n):
+            held[d] = -INFINITY
+        for _ in range(8 * (1 + q // 3)):
+            memcpy(weights, self.zeros, n * sizeof(double))
+            for k in range(q):
+                for d in range(n):
+                    uniform = next_uniform(&counters[d])
+                    trial[k * n + d] = 0.62 * vlog(uniform / (1 - uniform))
+                    weights[d] -= vlog(uniform * (1 - uniform))
+            self.place_trial()
+            self.add_log_densities(trial, weights)
+            for d in range(n):
+                bars[d] = weights[d] - vlog(next_uniform(&counters[d])) - held[d]
+                held[d] = held[d] if bars[d] < 0 else weights[d]
+            for k in range(q):
+                for d in range(n):
+                    kept[k * n + d] = kept[k * n + d] if bars[d] < 0 else trial[k * n + d]
+
+    cdef void add_integral(self, const double[:, ::1] rule, double* out) noexcept nogil:
+        """The log likelihood of the group in hand."""
+        cdef Py_ssize_t node, d, k, q = self.q, n = self.lanes
+        cdef double[MOST_LANES] top, weights, mass
+        for d in range(n):
+            top[d] = mass[d] = 0
+        self.add_log_densities(self.mode, top)
+        for node in range(rule.shape[0]):
+            for k in range(q):
+                combine(self.trial + k * n, self.zeros, self.ones, 0, &rule[node, k], 1, n)
+            self.place_trial()
+            for d in range(n):
+                weights[d] = rule[node, q] - top[d]
+            self.add_log_densities(self.trial, weights)
+            for d in range(n):
+                mass[d] += vexp(weights[d])
         for k in range(q):
-            out[k * stride] = dot(<double*>self.effect_basis + k * q, self.move, q)
+            set_product(&mass[0], &mass[0], self.factor + k * (q + 1) * n, n)
+        for d in range(n):
+            out[d] += top[d] + vlog(mass[d])
 
-    cdef void climb(self, const double* parameters, Py_ssize_t group) noexcept nogil:
-        """Newton's method, damped so that it cannot overshoot. It leaves eta at the `mode`."""
-        cdef Py_ssize_t _, i, j, k, q = self.q, first = self.firsts[max(group, 0)]
-        cdef Py_ssize_t n = self.firsts[group + 1] - first if group >= 0 else 0
-        cdef const double* columns = self.columns + first
-        cdef const double* total = columns + self.rows
-        cdef const double* size = columns + 2 * self.rows
-        cdef double decrement, longest, damping, mean, variance = parameters[self.width - 1]
-        cdef double* slopes = self.spare
-        cdef double* weights = self.work
-        cdef double* design = self.design
-        self.n, self.total, self.size = n, total, size
-        combine(self.eta, columns, columns + (3 + q) * self.rows, self.rows, parameters, self.p, n)
-        memset(design, 0, q * n * sizeof(double))
-        for j in range(q):
-            self.mode[j] = 0
-            for k in range(j, q):
-                add_scaled(design + j * n, self.root[k * q + j], columns + (3 + k) * self.rows, n)
-        for _ in range(MOST_STEPS):
-            if self.normal:
-                for i in range(n):
-                    slopes[i], weights[i] = (total[i] - self.eta[i]) / variance, 1 / variance
-            else:
-                memcpy(weights, self.eta, n * sizeof(double))
-                to_means(weights, n, self.logistic)
-                for i in range(n):
-                    mean = weights[i]
-                    slopes[i] = total[i] - size[i] * mean
-                    weights[i] = size[i] * mean * (1 - self.logistic * mean)
-            for j in range(q):
-                self.move[j] = dot(design + j * n, slopes, n) - self.mode[j]
-            for j in range(q):
-                for i in range(n):
-                    slopes[i] = weights[i] * design[j * n + i]
-                for k in range(j + 1):
-                    self.factor[j * q + k] = dot(slopes, design + k * n, n)
-                self.factor[j * q + j] = self.factor[j * q + j] * (1 + 1e-15) + 1
-            cholesky(self.factor, q)
-            solve_lower(self.factor, self.move, q)
-            decrement = dot(self.move, self.move, q)
-            solve_upper(self.factor, self.move, q)
-            if self.normal:
-                add_scaled(self.mode, 1.0, self.move, q)
-                return
-            memset(slopes, 0, n * sizeof(double))
-            combine(slopes, slopes, design, n, self.move, q, n)
-            longest = 1e-9
-            for i in range(n):
-                longest = max(longest, magnitude(slopes[i]))
-            damping = log1p(longest) / longest if longest > 0.5 else 1
-            add_scaled(self.mode, damping, self.move, q)
-            add_scaled(self.eta, damping, slopes, n)
-            if not decrement > 0.05:
-                return
+    def log_likelihood(self, const double[:, ::1] parameters, const double[:, ::1] rule):
+        """Of counts at each draw, up to their constants, with the effects integrated out.
 
-    cdef void weigh(self, double* weights) noexcept nogil:
-        """Turn `tries` from standard units into steps from the mode, and add their log densities.
-
-        What is left out, since it is the same for all, is total @ eta - |mode|^2 / 2.
+        `rule` is quadrature in standard units: for each node, its terms and then its log weight.
         """
-        cdef Py_ssize_t b, i, j, k, rows, start = 0, q = self.q, n = self.n
-        cdef double[TRIES * CHUNK] eta
-        cdef double* tries = self.tries
-        cdef double slope
-        for j in range(q - 1, -1, -1):
-            for k in range(j + 1, q):
-                add_scaled(tries + j * TRIES, -self.factor[k * q + j], tries + k * TRIES, TRIES)
-            slope = dot(self.design + j * n, <double*>self.total, n) - self.mode[j]
-            for b in range(TRIES):
-                tries[j * TRIES + b] /= self.factor[j * q + j]
-                weights[b] += tries[j * TRIES + b] * (slope - 0.5 * tries[j * TRIES + b])
-        while start < n:
-            rows = min(n - start, CHUNK)
-            for i in range(rows):
-                for b in range(TRIES):
-                    eta[i * TRIES + b] = self.eta[start + i]
-                for j in range(q):
-                    add_scaled(&eta[i * TRIES], self.design[j * n + start + i], tries + j * TRIES,
-                               TRIES)
-            to_cumulants(eta, rows * TRIES, self.logistic)
-            for i in range(rows):
-                add_scaled(weights, -self.size[start + i], &eta[i * TRIES], TRIES)
-            start += rows
-
-    cdef void wander(self, uint64_t* counter) noexcept nogil:
-        """Leave in `move` the last state of a chain whose proposals are logistic."""
-        cdef Py_ssize_t b, j, kept = 0
-        cdef double[TRIES] weights, uniforms
-        cdef double* tries = self.tries
-        memset(weights, 0, sizeof(weights))
-        for j in range(self.q):
-            fill_uniform(counter, uniforms)
-            for b in range(TRIES):
-                tries[j * TRIES + b] = 0.62 * vlog(uniforms[b] / (1 - uniforms[b]))
-                weights[b] -= vlog(uniforms[b] * (1 - uniforms[b]))
-        self.weigh(weights)
-        fill_uniform(counter, uniforms)
-        for b in range(TRIES):
-            uniforms[b] = weights[b] - vlog(uniforms[b])
-        for b in range(1, TRIES):
-            kept = b if uniforms[b] >= weights[kept] else kept
-        for j in range(self.q):
-            self.move[j] = tries[j * TRIES + kept]
-
-    def log_likelihood(self, const double[::1] parameters, const double[:, :, ::1] rule):
-        """Of counts, up to their constants, with each group's effects integrated out.
-
-        `rule` is quadrature in standard units, as (batch, each term then the log weight, 16).
-        """
-        cdef Py_ssize_t g, batch, b, j, q = self.q
-        cdef double[TRIES] weights
-        cdef double top, mass, total = 0
-        if parameters.shape[0] < self.width or (rule.shape[1], rule.shape[2]) != (q + 1, TRIES):
-            raise ValueError("the draw or the rule does not fit the sampler")
+        cdef Py_ssize_t g, done = 0, draws = parameters.shape[0]
+        if parameters.shape[1] < self.width or rule.shape[1] != self.q + 1:
+            raise ValueError("the draws or the rule do not fit the sampler")
+        result = np.zeros(draws)
+        cdef double[::1] out = result
         with nogil:
-            self.prepare(&parameters[0])
-            for g in range(self.groups):
-                self.climb(&parameters[0], g)
-                memcpy(self.work, self.eta, self.n * sizeof(double))
-                to_cumulants(self.work, self.n, self.logistic)
-                top, mass = -dot(self.work, <double*>self.size, self.n), 0
-                for batch in range(rule.shape[0]):
-                    memcpy(self.tries, &rule[batch, 0, 0], q * TRIES * sizeof(double))
-                    memcpy(weights, &rule[batch, q, 0], sizeof(weights))
-                    self.weigh(weights)
-                    for b in range(TRIES):
-                        weights[b] = vexp(weights[b] - top)
-                    for b in range(TRIES):
-                        mass += weights[b]
-                for j in range(q):
-                    mass /= self.factor[j * q + j]
-                total += (top + vlog(mass) + dot(self.eta, <double*>self.total, self.n)
-                          - 0.5 * dot(self.mode, self.mode, q))
-        return total
+            while done < draws:
+                self.prepare(&parameters[done, 0], parameters.shape[1],
+                             min(draws - done, self.most_lanes))
+                for g in range(self.groups):
+                    self.climb(g)
+                    self.add_integral(rule, &out[done])
+                done += self.lanes
+        return result
 
     def effects(self, const double[:, ::1] parameters, const Py_ssize_t[::1] groups,
                 const uint64_t[::1] keys):
-        """As (draw, term, group), for groups by number and key; -1 is a new group."""
-        cdef Py_ssize_t d, g, count = groups.shape[0]
+        """As (term, group, draw), for groups by number and key; -1 is a new group."""
+        cdef Py_ssize_t g, done = 0, count = groups.shape[0], draws = parameters.shape[0]
         if parameters.shape[1] < self.width or np.max(groups, initial=-1) >= self.groups:
             raise ValueError("the draws or groups do not fit the sampler")
-        result = np.empty((parameters.shape[0], self.q, count))
+        result = np.empty((self.q, count, draws))
         cdef double[:, :, ::1] out = result
         with nogil:
-            for d in range(parameters.shape[0]):
-                self.prepare(&parameters[d, 0])
+            while done < draws:
+                self.prepare(&parameters[done, 0], parameters.shape[1],
+                             min(draws - done, self.most_lanes))
                 for g in range(count):
-                    self.draw(&parameters[d, 0], groups[g], keys[g], &out[d, 0, g], count)
+                    self.draw(groups[g], keys[g], &out[0, g, done], count * draws)
+                done += self.lanes
         return result
 
 
-@cython.final
-cdef class WithEffects(Kernel):
-    """A `kernel` on a `Grouped` posterior, with `count` effects after each draw.
-
-    They come from the `sampler`, or without one from the chain's own position.
-    """
-
-    cdef TargetKernel kernel
-    cdef EffectSampler sampler
-    cdef Grouped likelihood
-
-    def __init__(self, state, /, *, kernel, Py_ssize_t count, sampler=None):
-        self.kernel, self.sampler = kernel.build(state), sampler and sampler.build(state)
-        self.likelihood = (<Posterior?>self.kernel.target).likelihood
-        self.width = self.kernel.width + count
-
-    cdef int step(self, bitgen_t* rng) except -1 nogil:
-        self.kernel.tuning = self.tuning
-        return self.kernel.step(rng)
-
-    cdef int adapt(self, Py_ssize_t sweep, Py_ssize_t burnin) except -1 nogil:
-        return self.kernel.adapt(sweep, burnin)
-
-    cdef void record(self, double* row) noexcept nogil:
-        cdef Py_ssize_t g
-        cdef double* effects = row + self.kernel.width
-        self.kernel.record(row)
-        if self.sampler is None:
-            self.likelihood.write_effects(self.kernel.position, effects)
-            return
-        self.sampler.prepare(row)
-        for g in range(self.sampler.groups):
-            self.sampler.draw(row, g, self.sampler.keys[g], effects + g, self.sampler.groups)
-
-
-cdef inline uint64_t mixed(uint64_t x) noexcept nogil:
-    """SplitMix64's hash (Steele, Lea and Flood 2014)."""
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL
-    return x ^ (x >> 31)
-
-
-cdef inline uint64_t next_bits(void* counter) noexcept nogil:
-    (<uint64_t*>counter)[0] += 0x9E3779B97F4A7C15ULL
-    return mixed((<uint64_t*>counter)[0])
-
-
-cdef inline double next_uniform(void* counter) noexcept nogil:
-    return ((next_bits(counter) >> 12) + 0.5) / 4503599627370496.0
-
-
-cdef inline void fill_uniform(uint64_t* counter, double* out) noexcept nogil:
-    cdef Py_ssize_t b
-    for b in range(TRIES):
-        out[b] = next_uniform(counter)
+def add_effects(double[:, :] eta, const double[:, :, ::1] effects, const Py_ssize_t[::1] groups,
+                const double[:, :] z):
+    """To (draw, row) eta add each row of z times its group's (term, group, draw) effects."""
+    cdef Py_ssize_t d, i, k, draws = eta.shape[0], rows = eta.shape[1]
+    with nogil:
+        for k in range(effects.shape[0]):
+            if eta.strides[0] == sizeof(double):
+                for i in range(rows):
+                    add_scaled(&eta[0, i], z[i, k], &effects[k, groups[i], 0], draws)
+                continue
+            for d in range(draws):
+                for i in range(rows):
+                    eta[d, i] += z[i, k] * effects[k, groups[i], d]

@@ -19,6 +19,7 @@ class Grouped(Likelihood):
         count: float,
         known: bool,
         drift: Array,
-        tie: tuple[int, float, float] | None = None,
+        blurred: bool,
+        tie: tuple[int, float, float] | None,
     ) -> None: ...
     def log_prior(self, point: Array) -> tuple[float, float]: ...

@@ -15,6 +15,7 @@ class GroupedCounts(Grouped):
         panels: Array,
         owners: Array,
         extremes: Array,
+        lone: Array,
         logistic: bool,
         precise: bool,
     ) -> None: ...

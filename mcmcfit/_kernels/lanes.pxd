@@ -1,5 +1,5 @@
-# Small matrices, one for each of n groups, laid out as (row, column, group) for vector loops.
-# A Cholesky factor here holds the inverse of its diagonal.
+# Small matrices, one for each of n groups or draws, laid out as (row, column, lane) for vector
+# loops. A Cholesky factor here holds the inverse of its diagonal.
 
 from libc.math cimport sqrt
 
@@ -37,12 +37,20 @@ cdef inline void inner(double* out, const double* a, Py_ssize_t a_step, const do
 cdef inline void factor_gram(double* factor, const double* m, Py_ssize_t q,
                              Py_ssize_t n) noexcept nogil:
     """The Cholesky factor of I + M'M."""
+    cdef Py_ssize_t i, j
+    for i in range(q):
+        for j in range(i + 1):
+            inner(factor + (i * q + j) * n, m + i * n, q, m + j * n, q, q, n)
+    factor_with_identity(factor, q, n)
+
+
+cdef inline void factor_with_identity(double* factor, Py_ssize_t q, Py_ssize_t n) noexcept nogil:
+    """Replace the lower triangle of A by the Cholesky factor of I + A."""
     cdef Py_ssize_t i, j, k, g
     cdef double* entry
     for i in range(q):
         for j in range(i + 1):
             entry = factor + (i * q + j) * n
-            inner(entry, m + i * n, q, m + j * n, q, q, n)
             for k in range(j):
                 cut_product(entry, factor + (i * q + k) * n, factor + (j * q + k) * n, n)
             if j < i:

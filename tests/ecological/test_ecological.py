@@ -103,6 +103,15 @@ def test_margins_that_allow_perfect_segregation_leave_doubt(model):
     assert (fit.draws[..., :6].std((0, 1)) > 0.08).all()
 
 
+def test_many_segregated_tables_converge_promptly():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(50, 900, (2, 60))
+    c0 = rng.binomial(rows, [[0.9997], [0.0003]]).sum(0)
+    fit = mf.hier_ei(*rows, c0, rows.sum(0) - c0, seed=1)
+    assert fit.info["converged"] and fit.info["mcmc"] < 3000
+    assert fit["mu0"].min() > 5 and fit["mu1"].max() < -5
+
+
 @pytest.fixture(scope="module")
 def fit():
     return mf.hier_ei(*MARGINS, TABLES, **FIRM, seed=1)

@@ -13,10 +13,6 @@ from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.normal_means import NormalMeans
 from mcmcfit._kernels.posterior import Posterior
-from mcmcfit.models.ecological import _fields
-from mcmcfit.models.ecological._margins import Margins
-from mcmcfit.models.ecological.dynamic_ei import _weights, network
-from mcmcfit.models.ecological.hier_ei import star
 from mcmcfit.models.hierarchical import _counts, hregress
 from mcmcfit.models.hierarchical._effects import count_sampler, normal_sampler
 from mcmcfit.models.hierarchical._families import GroupedLogit, GroupedPoisson
@@ -64,8 +60,8 @@ def statistics(row, y):
     return np.concatenate([row[:-10], effects[:, 3], ratios, [eta @ (y - y.mean()), eta.sum()]])
 
 
-def stored(trajectories, sampler=None):
-    return storing(Recipe(trajectories, (), "", 0), ("b",) * 10, sampler).kernel
+def stored(trajectories, made, groups, held, sampler):
+    return storing(Recipe(trajectories, (), "", 0), made, groups, held, sampler).kernel
 
 
 @CONTROL
@@ -87,56 +83,65 @@ def test_hregress(wrong):
         assert likelihood.arguments["tie"]
         target = Blueprint(Posterior, likelihood=likelihood, prior=model.prior.density)
         metric = Blueprint(Metric, root=0.5 * np.eye(6))
-        kernel = stored(
-            Blueprint(Hamiltonian, target=target, metric=metric),
-            normal_sampler(groups, made.rows, y),
-        )
+        trajectories = Blueprint(Hamiltonian, target=target, metric=metric)
+        sampler = normal_sampler(groups, made.rows, y)
+        kernel = stored(trajectories, made, groups, np.zeros(5, bool), sampler)
         return sweep(kernel, {"position": likelihood.build().point_of(row[:7])}, rng)
 
     assert keeps_joint_distribution(simulate, transition, statistics, replicates=400) != wrong
 
 
-def count_model(family, choices):
-    made = design(trials=4) if family.logistic else design()
-    return made, _counts.set_up(family, made, DATA.y.to_numpy(float), choices)
+def count_model(family, choices, trials=4):
+    made = design(trials=trials) if family.logistic else design()
+    y = DATA.y.to_numpy(float).clip(max=trials)
+    return made, _counts.set_up(family, made, y, choices)
 
 
-def respond(family, eta, rng):
+def respond(family, eta, rng, trials=4):
     if family.logistic:
-        return rng.binomial(4, special.expit(eta)).astype(float)
+        return rng.binomial(trials, special.expit(eta)).astype(float)
     return rng.poisson(np.exp(eta)).astype(float)
 
 
 @CONTROL
-@pytest.mark.parametrize("family", [GroupedLogit(), GroupedPoisson(), GroupedLogit(True)], ids=str)
-def test_counts(family, wrong):
+@pytest.mark.parametrize(
+    ("family", "trials"),
+    [(GroupedPoisson(), 4), *((GroupedLogit(noisy), n) for noisy in (False, True) for n in (4, 1))],
+    ids=str,
+)
+def test_counts(family, trials, wrong):
     """The working model comes from other data, which may cost speed but never accuracy."""
     noisy, default = family.overdispersed, family == GroupedLogit()
     wishart, variance = (None, None) if default else (8, R), (6, 3) if noisy else (None, None)
-    _, made = count_model(family, Choices(0.3, 2, *wishart, *variance, None))
-    arguments, order = made.likelihood.arguments, made.groups.order
+    given, made = count_model(family, Choices(0.3, 2, *wishart, *variance, None), trials)
+    arguments, groups, held = made.working.likelihood.arguments, made.groups, made.working.held
+    erring, packed, order = noisy and trials > 1, groups.spread(held), groups.order
+    assert held.all() == (noisy or trials > 1)
 
     def simulate(rng):
         covariance = huang_wand(rng) if default else inverse_wishart(rng, 8, 8 * R)
         row, eta = draw_parameters(rng, covariance, noisy, wrong)
         errors = rng.normal(0, row[6] ** 0.5, 10) if noisy else np.zeros(10)
-        return row, (respond(family, eta + errors, rng), eta, errors)
+        return row, (respond(family, eta + errors, rng, trials), eta, errors)
 
     def transition(row, data, rng):
         y, eta, errors = data
-        panels = arguments["panels"].copy()
-        panels[:, 1] = pack(made.groups, [y[order]], noisy)[0][:, 0]
-        likelihood = Blueprint(GroupedCounts, **arguments | {"panels": panels})
+        panels, lone = arguments["panels"].copy(), arguments["lone"].copy()
+        panels[:, 1] = pack(groups.sizes[held], [y[order]], packed, erring)[0][:, 0]
+        lone[1] = y[order][~packed]
+        likelihood = Blueprint(GroupedCounts, **arguments | {"panels": panels, "lone": lone})
         built, size = likelihood.build(), 6 + noisy
-        point = _counts.position(built, built.point_of(row[:size])[: size - 1], row[size:], rng)
-        if noisy:
+        effects = row[size:].reshape(2, 5)[:, held]
+        point = _counts.position(built, built.point_of(row[:size])[: size - 1], effects, rng)
+        if erring:
             weight, response = panels[0, -2:, 0, :10]
             sd = (row[6] / (1 + weight * row[6])) ** 0.5
             point[-16:-6] = errors[order] / sd - sd * weight * (response - eta[order])
         root, walls = 0.5 * np.eye(size - 1), np.zeros((0, size))
         kernel = _counts.trajectories(likelihood, made.model.prior, root, walls, built.dim)
         kernel.arguments["step"] = 0.15
-        return sweep(stored(kernel), {"position": point}, rng)
+        sampler = None if held.all() else count_sampler(groups, given.rows, y, family)
+        return sweep(stored(kernel, given, groups, held, sampler), {"position": point}, rng)
 
     def measures(row, data):
         return statistics(row, data[0])
@@ -157,8 +162,7 @@ def test_effects_drawn_afterwards(family, wrong):
         return row, respond(family, eta, rng)
 
     def transition(row, y, rng):
-        name = "logit" if family.logistic else "poisson"
-        sampler = count_sampler(groups, rows, y, family.trials(rows), name)
+        sampler = count_sampler(groups, rows, y, family)
         effects = sampler.build().effects(row[None], np.arange(5), sampler.arguments["keys"])
         return np.append(row[:6], effects)
 
@@ -185,46 +189,3 @@ def test_hnormal(wrong):
         return np.r_[row, (row[2:] - row[0]).std() / row[1], (y - row[2:]).std()]
 
     assert keeps_joint_distribution(simulate, transition, measures) != wrong
-
-
-# A triangle with a tail, and a separate pair.
-W = np.zeros((6, 6))
-W[[0, 0, 1, 2, 4], [1, 2, 2, 3, 5]] = [1, 0.5, 2, 1, 1.5]
-ROWS = np.array([[30, 0, 2, 400, 150, 0], [200, 5, 3, 90, 160, 0]], float)
-
-
-@CONTROL
-@pytest.mark.parametrize("hub", [True, False], ids=["hier_ei", "dynamic_ei"])
-def test_ecological(hub, wrong):
-    priors = np.array([[-0.5, 0.8, 5, 2], [0.7, 1.3, 6, 1]])
-    graph = star(6) if hub else network(_weights(W + W.T, pd.RangeIndex(6)))
-    values, vectors = np.linalg.eigh(np.diag((W + W.T).sum(1)) - W - W.T)
-    steps = vectors[:, 2:] / np.sqrt(values[2:])
-
-    def simulate(rng):
-        variances = priors[:, 3] / rng.chisquare(priors[:, 2]) * (2 if wrong else 1)
-        levels = rng.normal(priors[:, :1], np.sqrt(priors[:, 1:2]), (2, 2))
-        if hub:
-            logits = rng.normal(levels[:, :1], np.sqrt(variances[:, None]), (2, 6))
-        else:
-            noise = np.sqrt(variances[:, None]) * rng.standard_normal((2, 4))
-            logits = levels[:, [0, 0, 0, 0, 1, 1]] + noise @ steps.T
-        rates = special.expit(logits)
-        row = np.r_[rates.ravel(), levels[:, 0] if hub else logits.mean(1), variances]
-        return row, rng.binomial(ROWS.astype(int), rates).sum(0).astype(float)
-
-    def transition(row, c0, rng):
-        margins = Margins(ROWS, c0, pd.RangeIndex(6))
-        target = _fields.posterior(margins, graph, priors)
-        state = _fields._start(target, margins, graph, np.full(16, np.nan), rng)
-        logits = np.column_stack([special.logit(row[:12]).reshape(2, 6), row[12:14]])
-        nodes = np.append(graph.places, np.array(6))[: 6 + hub]
-        state["position"] = target.build(state).point_of(logits[:, nodes], row[14:])
-        return sweep(_fields.trajectories(target, graph), state, rng, 8)
-
-    def measures(row, c0):
-        expected = (ROWS * row[:12].reshape(2, 6)).sum(0)
-        roughness = np.diff(special.logit(row[:12]).reshape(2, 6)[:, :4]).var(1) / row[14:]
-        return np.r_[row, (c0 - expected)[[0, 3]], roughness]
-
-    assert keeps_joint_distribution(simulate, transition, measures, replicates=400) != wrong

@@ -1,6 +1,5 @@
 """From margins and a graph that ties the tables together to a fit."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,20 +17,11 @@ from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.tables import Tables
 from mcmcfit._types import Array, Generator, State
 from mcmcfit.models.ecological._margins import Margins
+from mcmcfit.models.ecological._neighbours import Graph
 from mcmcfit.models.ecological.fit import EcologicalFit
 
 # MCMCpack's defaults.
 LEVEL_VARIANCE, DF, SQUARES = 2.287656, 0.825, 0.0105
-
-
-@dataclass(frozen=True)
-class Graph:
-    """What `Ecological` takes. Node i is table `places[i]`; a node beyond those is the hub."""
-
-    neighbours: tuple[Array, Array, Array]
-    component: Array
-    stake: Array
-    places: Array
 
 
 def field_priors(**given: Any) -> Array:
@@ -79,7 +69,7 @@ def fit_fields(
     )
     target = posterior(margins, graph, priors)
     states = [
-        _start(target, margins, graph, _checked(given, names), settings.rng)
+        start(target, margins, graph, _checked(given, names), settings.rng)
         for given in settings.starts(names)
     ]
     recipe = Recipe(
@@ -103,7 +93,7 @@ def _checked(given: Array, names: tuple[str, ...]) -> Array:
     return given
 
 
-def _start(
+def start(
     target: Blueprint[Ecological], margins: Margins, graph: Graph, given: Array, rng: Generator
 ) -> State:
     """Chains differ in the gap between the rows' rates, and in the variances."""

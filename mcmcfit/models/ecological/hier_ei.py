@@ -2,20 +2,18 @@
 
 from typing import Any, Unpack
 
-import numpy as np
-
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.settings import Options, Settings
 from mcmcfit.models.ecological._fields import (
     DF,
     LEVEL_VARIANCE,
     SQUARES,
-    Graph,
     field_priors,
     fit_fields,
     prior_texts,
 )
 from mcmcfit.models.ecological._margins import read_margins
+from mcmcfit.models.ecological._neighbours import star
 from mcmcfit.models.ecological.fit import EcologicalFit
 
 
@@ -64,11 +62,3 @@ def hier_ei(
         "priors": prior_texts(priors),
     }
     return fit_fields(margins, star(len(margins.c0)), priors, settings, info)
-
-
-def star(tables: int) -> Graph:
-    """Every table is tied to a hub, which is mu."""
-    places = np.arange(tables)
-    first = np.append(np.arange(tables + 1), 2 * tables)
-    neighbours = first, np.append(np.full(tables, tables), places), np.ones(2 * tables)
-    return Graph(neighbours, np.zeros(tables + 1, int), np.append(np.zeros(tables), 1), places)

@@ -15,8 +15,9 @@ from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._types import Array, Generator
+from mcmcfit.models.hierarchical._effects import count_sampler
 from mcmcfit.models.hierarchical._families import GroupedCountFamily
-from mcmcfit.models.hierarchical._fitting import Summit, effect_names, fit, storing
+from mcmcfit.models.hierarchical._fitting import Summit, fit, storing
 from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.models.hierarchical._normal_model import NormalModel
 from mcmcfit.models.hierarchical._priors import (
@@ -26,7 +27,7 @@ from mcmcfit.models.hierarchical._priors import (
     half_t_variance,
     parameter_prior,
 )
-from mcmcfit.models.hierarchical._working import Counts, working_model
+from mcmcfit.models.hierarchical._working import Counts, Working, working_model
 from mcmcfit.models.hierarchical.fit import HierarchicalFit
 from mcmcfit.models.regression._coordinates import standardise, triangle
 from mcmcfit.models.regression._edges import doubting_walls
@@ -34,13 +35,15 @@ from mcmcfit.models.regression._separation import require_overlap
 
 # Frequency weights are spelt out as rows when each has an error of its own.
 MOST_COPIES = 10_000_000
+# With more, the posterior is near normal, and sweeps beyond what convergence needs are dear.
+MANY_ROWS = 10_000
 
 
 @dataclass(frozen=True)
 class SetUp:
     model: NormalModel
     groups: Groups
-    likelihood: Blueprint[GroupedCounts]
+    working: Working
     notes: list[str]
 
 
@@ -55,24 +58,25 @@ def fit_counts(
     notes: list[str],
 ) -> HierarchicalFit:
     made = set_up(family, design, y, choices)
-    prior, likelihood = made.model.prior, made.likelihood
-    working = likelihood.arguments["working"]
+    prior, likelihood, held = made.model.prior, made.working.likelihood, made.working.held
+    working = made.working.normal
     summit = Summit.of(working, prior, settings)
-    built = likelihood.build()
+    built, many = likelihood.build(), len(y) > MANY_ROWS
     recipe = Recipe(
         trajectories(likelihood, prior, summit.mode.root, summit.walls, built.dim),
         prior.names,
         "Hamiltonian Monte Carlo",
-        burnin=300,
-        length=1000,
+        burnin=200 if many else 300,
+        length=600 if many else 1000,
     )
     recipe = doubting_walls(recipe, prior)
     # Given the rows' own errors too, effects could not be drawn afresh at a fair price.
     if store_effects or family.overdispersed:
-        recipe = storing(recipe, effect_names(design, made.groups))
+        sampler = None if held.all() else count_sampler(made.groups, design.rows, y, family)
+        recipe = storing(recipe, design, made.groups, held, sampler)
     given = settings.starts(recipe.names)
     states = [
-        {"position": position(built, point, effects, settings.rng)}
+        {"position": position(built, point, effects.reshape(-1, len(held))[:, held], settings.rng)}
         for point, effects in zip(
             summit.starts(given, settings), given[:, len(prior.names) :], strict=True
         )
@@ -152,7 +156,7 @@ def position(likelihood: GroupedCounts, leading: Array, effects: Array, rng: Gen
         row += 1
         slopes.append(likelihood.effects_at(point) - drawn)
         row -= 1
-    wanted = np.nan_to_num(effects.reshape(drawn.shape) - drawn)
+    wanted = np.nan_to_num(effects - drawn)
     standard += np.linalg.solve(np.transpose(slopes), wanted.T[..., None])[..., 0].T
     return point
 

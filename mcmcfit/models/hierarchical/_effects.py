@@ -8,42 +8,36 @@ import pandas as pd
 from mcmcfit._engine.machine import memory_limit
 from mcmcfit._inputs.design import Rows
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.group_effects import EffectSampler
+from mcmcfit._kernels.group_effects import EffectSampler, add_effects
 from mcmcfit._types import Array
+from mcmcfit.models.hierarchical._families import GroupedCountFamily
 from mcmcfit.models.hierarchical._groups import Groups
-
-MOST_CACHED_BYTES = 1 << 30
 
 
 class Effects:
     """The effects of any groups at any of the `draws`, for several threads to ask about.
 
-    Those that the draws hold, from column `first` on, are read. Others are drawn, and remembered if
-    there is room.
+    Those that the draws hold, from column `first` on, are read, and others are drawn. Either are
+    remembered if there is room.
     """
 
     def __init__(
         self, sampler: Blueprint[EffectSampler], labels: pd.Index, draws: Array, first: int
     ) -> None:
-        self.sampler, self.labels = sampler, labels
-        self.parameters, self.keys = (
-            np.ascontiguousarray(draws[:, :first]),
-            sampler.arguments["keys"],
-        )
+        self.sampler, self.labels, self.keys = sampler, labels, sampler.arguments["keys"]
+        self.parameters = np.ascontiguousarray(draws[:, :first])
         self.places = {
-            key: g for keys in (labels.astype(str), labels) for g, key in enumerate(keys)
+            key: g for keys in (labels.astype(str), labels) for g, key in enumerate(keys.tolist())
         }
         self.idle: list[EffectSampler] = []
-        shape = len(labels), len(draws), len(sampler.arguments["effect_basis"])
+        shape = len(sampler.arguments["effect_basis"]), len(labels), len(draws)
+        self.stored = draws[:, first:].T.reshape(shape) if draws.shape[1] > first else None
         self.values: Array | None = None
-        self.known: Array | None = None
-        if draws.shape[1] > first:
-            self.values = draws[:, first:].reshape(len(draws), shape[2], -1).transpose(2, 0, 1)
-        elif 8 * np.prod(shape) < min(MOST_CACHED_BYTES, memory_limit() // 4):
-            self.values, self.known = np.empty(shape), np.zeros(shape[:2], bool)
+        if 8 * np.prod(shape) < memory_limit() // 2:
+            self.values, self.known = np.empty(shape), np.zeros(shape[1:], bool)
 
-    def of_rows(self, picked: Array, labels: pd.Series) -> Array:
-        """As (row, draw, term). A label that the fit has not seen is a new group."""
+    def add_to(self, eta: Array, picked: Array, rows: Rows) -> None:
+        """The rows' effects, to (draw, row) eta. A label that the fit lacks is a new group."""
         new: dict[str, int] = {}
 
         def by_text(label: Any) -> int:
@@ -52,28 +46,28 @@ class Effects:
                 return self.places[text]
             return new.setdefault(text, len(self.labels) + len(new))
 
-        known = self.places
+        known, (codes, labels) = self.places, rows.columns["group"].array.factorize()
         places = [known[label] if label in known else by_text(label) for label in labels.tolist()]
-        groups, rows = np.unique(np.array(places), return_inverse=True)
+        groups, which = np.unique(np.array(places, np.intp), return_inverse=True)
         effects = self.of_groups(picked, groups[groups < len(self.labels)])
         if new:
             drawn = self._drawn(picked, np.full(len(new), -1), keys_of(pd.Index(list(new))))
-            effects = np.concatenate([effects, drawn])
-        return effects[rows]
+            effects = np.concatenate([effects, drawn], axis=1)
+        add_effects(eta, np.ascontiguousarray(effects), which[codes], rows.matrices["random"])
 
     def of_groups(self, picked: Array, groups: Array) -> Array:
-        """As (group, draw, term), for groups by number."""
+        """As (term, group, draw), for groups by number."""
         if self.values is None:
+            return self._found(picked, groups)
+        if len(lacking := groups[~_cells(self.known, groups, picked).all(1)]):
+            self.values[:, lacking[:, None], picked] = self._found(picked, lacking)
+            self.known[lacking[:, None], picked] = True
+        return _cells(self.values, groups, picked)
+
+    def _found(self, picked: Array, groups: Array) -> Array:
+        if self.stored is None:
             return self._drawn(picked, groups, self.keys[groups])
-        consecutive = picked[-1] - picked[0] + 1 == len(picked)
-
-        def cells(some: Array) -> Any:
-            return (some, slice(picked[0], picked[-1] + 1)) if consecutive else np.ix_(some, picked)
-
-        if self.known is not None and len(lacking := groups[~self.known[cells(groups)].all(1)]):
-            self.values[cells(lacking)] = self._drawn(picked, lacking, self.keys[lacking])
-            self.known[cells(lacking)] = True
-        return self.values[cells(groups)]
+        return self.stored[:, groups[:, None], picked]
 
     def _drawn(self, picked: Array, groups: Array, keys: Array) -> Array:
         try:
@@ -82,7 +76,15 @@ class Effects:
             sampler = self.sampler.build()
         effects = sampler.effects(self.parameters[picked], groups.astype(np.intp), keys)
         self.idle.append(sampler)
-        return effects.transpose(2, 0, 1)
+        return effects
+
+
+def _cells(values: Array, groups: Array, picked: Array) -> Array:
+    """values[..., groups[:, None], picked], several times as fast."""
+    if picked[-1] - picked[0] + 1 == len(picked):
+        return values[..., groups, picked[0] : picked[-1] + 1]
+    flat = values.reshape(*values.shape[:-2], -1)
+    return flat.take(groups[:, None] * values.shape[-1] + picked, -1)
 
 
 def keys_of(labels: pd.Index) -> Array:
@@ -92,28 +94,28 @@ def keys_of(labels: pd.Index) -> Array:
 
 def normal_sampler(groups: Groups, rows: Rows, y: Array) -> Blueprint[EffectSampler]:
     """It reads q rows of each group, however many the group has."""
-    order = groups.order
-    reduced = groups.reduce(rows.x[order].T, (y - rows.offset)[order], rows.weights[order])
+    reduced = groups.reduce_unsorted(rows.x, y - rows.offset, rows.weights)
     count, terms, _ = reduced.between.shape
     *design, response = reduced.between.reshape(count * terms, -1).T
-    columns = np.array([np.zeros(len(response)), response, np.ones(len(response)), *design])
+    columns = [np.zeros(len(response)), response, np.ones(len(response)), *design]
     return _sampler(groups, columns, terms * np.arange(count + 1), "normal")
 
 
 def count_sampler(
-    groups: Groups, rows: Rows, y: Array, sizes: Array, family: str
+    groups: Groups, rows: Rows, y: Array, family: GroupedCountFamily
 ) -> Blueprint[EffectSampler]:
-    order = groups.order
+    order, sizes = groups.order, family.trials(rows)
     own = [column[order] for column in (rows.offset, rows.weights * y, rows.weights * sizes)]
-    return _sampler(groups, np.vstack([*own, groups.z, rows.x[order].T]), groups.firsts, family)
+    columns = [*own, groups.z.T, rows.x[order]]
+    return _sampler(groups, columns, groups.firsts, "logit" if family.logistic else "poisson")
 
 
 def _sampler(
-    groups: Groups, columns: Array, firsts: Array, family: str
+    groups: Groups, columns: list[Array], firsts: Array, family: str
 ) -> Blueprint[EffectSampler]:
     return Blueprint(
         EffectSampler,
-        columns=np.ascontiguousarray(columns),
+        rows=np.ascontiguousarray(np.column_stack(columns)),
         firsts=firsts,
         keys=keys_of(groups.labels),
         effect_basis=groups.effect_basis,

@@ -1,6 +1,5 @@
 """What the marginal likelihood integrates: the posterior with the groups' effects summed out."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,18 +14,21 @@ from mcmcfit._kernels.group_effects import EffectSampler
 from mcmcfit._kernels.grouped import Grouped
 from mcmcfit._types import Array
 from mcmcfit.models.hierarchical._families import GroupedCountFamily
+from mcmcfit.results.analysis.blocks import in_parallel, spans
 from mcmcfit.results.analysis.evidence import Joint
 
 MOST_DRAWS = 1000  # from each chain
-# Gauss-Hermite nodes along each random term, by the number of terms.
-NODES = {1: 32, 2: 16, 3: 8}
+# The most Gauss-Hermite nodes along each random term, by the number of terms.
+MOST_NODES = {1: 64, 2: 16, 3: 8}
+# Fewer are used if their error in the log likelihood varies this little; its mean is taken off.
+TOLERANCE = 0.01
 
 
 def joint(
     model: Blueprint[Grouped],
     prior: Prior,
     draws: Array,
-    log_likelihood: Callable[[Array], float] | None,
+    log_likelihood: Callable[[Array], Array] | None,
 ) -> Joint:
     """On the normal `model`'s coordinates. Any `log_likelihood` of the parameters replaces its."""
     entries = len(model.arguments["effect_basis"]) ** 2
@@ -48,7 +50,7 @@ def joint(
         logs = constant + jacobian + density.log_density(parameters)
         if log_likelihood is None:
             return logs + built.log_density(points)
-        return logs + covariance + [log_likelihood(row) for row in parameters]
+        return logs + covariance + log_likelihood(parameters)
 
     thinned = draws[:, :: -(-draws.shape[1] // MOST_DRAWS), : built.width]
     points = np.apply_along_axis(built.point_of, 2, thinned)
@@ -67,23 +69,37 @@ def _covariance_constant(model: Blueprint[Grouped]) -> float:
 
 
 def count_likelihood(
-    family: GroupedCountFamily, rows: Rows, sampler: Blueprint[EffectSampler]
-) -> Callable[[Array], float]:
-    """By adaptive Gauss-Hermite quadrature in each group."""
+    family: GroupedCountFamily, rows: Rows, sampler: Blueprint[EffectSampler], draws: Array
+) -> Callable[[Array], Array]:
+    """By adaptive Gauss-Hermite quadrature in each group, with the nodes that some `draws` need."""
     terms = rows.matrices["random"].shape[1]
-    if family.overdispersed or terms not in NODES:
+    if family.overdispersed or terms not in MOST_NODES:
         raise InputError(
-            f"With overdispersion, or more than {max(NODES)} random terms, the effects cannot be "
-            "integrated out for a marginal likelihood. Use mf.compare instead."
+            f"With overdispersion, or more than {max(MOST_NODES)} random terms, the effects cannot "
+            "be integrated out for a marginal likelihood. Use mf.compare instead."
         )
-    nodes, weights = np.polynomial.hermite_e.hermegauss(NODES[terms])
+    constant = float(rows.weights @ family.log_constants(rows))
+
+    def log_likelihood(parameters: Array, rule: Array) -> Array:
+        # A block fills the kernel's lanes, unless that would keep Ctrl-C waiting.
+        cells = len(rows.x) * len(rule)
+        blocks = spans(len(parameters), cells, max(min(64 * cells, 1 << 27), 8 * cells, 1 << 22))
+        parts = in_parallel(lambda at: sampler.build().log_likelihood(parameters[at], rule), blocks)
+        return np.concatenate(list(parts)) + constant
+
+    sample, most = draws[:: -(-len(draws) // 24)].copy(), MOST_NODES[terms]
+    best = log_likelihood(sample, _rule(most, terms))
+    for nodes in (4, 5, 6, 8, 12, 16, 32, 64):
+        rule = _rule(nodes, terms)
+        errors = log_likelihood(sample, rule) - best
+        if nodes == most or errors.std() < TOLERANCE:
+            break
+    return lambda parameters: log_likelihood(parameters, rule) - errors.mean()
+
+
+def _rule(count: int, terms: int) -> Array:
+    """A grid of `count` nodes a side as `EffectSampler` takes it."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
     logs = np.log(weights / np.sqrt(2 * np.pi)) + nodes**2 / 2
-    grid = np.array(list(itertools.product(range(len(nodes)), repeat=terms)))
-    rule = np.column_stack([nodes[grid], logs[grid].sum(1)]).reshape(-1, 16, terms + 1).mT.copy()
-    # The kernel leaves out all of the density at eta = 0 but the cumulant.
-    at_zero = family.log_density(np.zeros((1, len(rows.x))), np.zeros((1, 0)), rows)[0]
-    constant = rows.weights @ (
-        at_zero + family.trials(rows) * (np.log(2) if family.logistic else 1)
-    )
-    built = sampler.build()
-    return lambda parameters: built.log_likelihood(parameters, rule) + float(constant)
+    grid = np.indices([count] * terms).reshape(terms, -1).T
+    return np.column_stack([nodes[grid], logs[grid].sum(1)]).copy()

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy
 
 from mcmcfit._inputs.design import Rows
+from mcmcfit._kernels.row_errors import log_chances, log_kernels
 from mcmcfit._types import Array, Generator
 from mcmcfit.models.regression._binary import trials_of
 from mcmcfit.models.regression.logit import LogitFamily
@@ -14,8 +14,8 @@ from mcmcfit.models.regression.poisson import PoissonFamily
 from mcmcfit.models.regression.tobit import CensoredNormal
 from mcmcfit.results.family import Family
 
-NODES = 25
-MOST_STEPS = 100
+# Beyond this mean, NumPy cannot draw a count, and its noise is in the last digits.
+MOST_COUNT = 1e18
 
 
 def own_parameters(parameters: Array, rows: Rows) -> Array:
@@ -65,36 +65,24 @@ class GroupedCountFamily(Family):
         """Roughly, the mean and its slope, averaged over an eta of that mean and variance."""
         raise NotImplementedError
 
-    def slope(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        return (super().slope if self.overdispersed else self.plain.slope)(eta, parameters, rows)
+    def with_errors(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
+        if not self.overdispersed:
+            return eta
+        return eta + np.sqrt(_variance(parameters, rows)) * rng.standard_normal(eta.shape)
 
-    def simulate(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
-        if self.overdispersed:
-            eta = eta + _sd(parameters, rows) * rng.standard_normal(eta.shape)
-        return self.plain.simulate(eta, parameters, rows, rng)
+    def log_constants(self, rows: Rows) -> Array:
+        """What each row's log density has beside y eta - trials cumulant(eta)."""
+        at_zero = self.plain.log_density(np.zeros((1, len(rows.x))), np.zeros((1, 0)), rows)[0]
+        return at_zero + self.trials(rows) * (np.log(2) if self.logistic else 1)
 
     def log_density(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        """With overdispersion, by Gauss-Hermite quadrature around each error's mode."""
         if not self.overdispersed:
             return self.plain.log_density(eta, parameters, rows)
         assert rows.y is not None
-        sd, sizes, mode = _sd(parameters, rows), self.trials(rows), np.zeros(eta.shape)
-        for _ in range(MOST_STEPS):
-            means, slopes = self.expected(eta + mode, 0)
-            curvature = sizes * slopes + sd**-2
-            step = (rows.y - sizes * means - mode / sd**2) / curvature
-            mode += np.sign(step) * np.log1p(abs(step))
-            if not (step**2 * curvature > 1e-4).any():
-                break
-        width, total = curvature**-0.5, np.zeros(eta.shape)
-
-        def height(error: Array) -> Array:
-            return self.plain.log_density(eta + error, parameters, rows) - 0.5 * (error / sd) ** 2
-
-        top = height(mode)
-        for node, weight in zip(*np.polynomial.hermite_e.hermegauss(NODES), strict=True):
-            total += weight * np.exp(height(mode + width * node) - top + node**2 / 2)
-        return top + np.log(total * width / (sd * np.sqrt(2 * np.pi)))
+        variance, trials = _variance(parameters, rows), self.trials(rows)
+        if self.logistic and (trials == 1).all():
+            return log_chances(eta * (2 * rows.y - 1), variance)[0]
+        return log_kernels(eta, variance, rows.y, trials, self.logistic) + self.log_constants(rows)
 
 
 @dataclass(frozen=True)
@@ -115,18 +103,19 @@ class GroupedLogit(GroupedCountFamily):
         return chance, shrinkage * chance * (1 - chance)
 
     def mean(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        """With overdispersion, by the trapezium rule over the narrower of error and logistic."""
         if not self.overdispersed:
-            return scipy.special.expit(eta)
-        sd, total = _sd(parameters, rows), np.zeros(eta.shape)
-        narrow, nodes = sd[:, 0] < 2, np.linspace(-1, 1, 2 * NODES + 1)
-        for node in 6 * nodes:
-            chance = scipy.special.expit(eta[narrow] + sd[narrow] * node)
-            total[narrow] += chance * np.exp(-(node**2) / 2) * 6 / NODES / np.sqrt(2 * np.pi)
-        for node in 20 * nodes:
-            chance = scipy.special.ndtr((eta[~narrow] + node) / sd[~narrow])
-            total[~narrow] += chance * 20 / NODES / (2 + 2 * np.cosh(node))
-        return total.clip(0, 1)
+            return self.plain.mean(eta, parameters, rows)
+        return np.exp(log_chances(eta, _variance(parameters, rows))[0].clip(max=0))
+
+    def slope(self, eta: Array, parameters: Array, rows: Rows) -> Array:
+        if not self.overdispersed:
+            return self.plain.slope(eta, parameters, rows)
+        logs, slopes = log_chances(eta, _variance(parameters, rows))
+        return np.exp(logs) * slopes
+
+    def simulate(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
+        eta = self.with_errors(eta, parameters, rows, rng)
+        return self.plain.simulate(eta, parameters, rows, rng)
 
 
 @dataclass(frozen=True)
@@ -146,8 +135,16 @@ class GroupedPoisson(GroupedCountFamily):
         return mean, mean
 
     def mean(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        return np.exp(eta + _sd(parameters, rows) ** 2 / 2 if self.overdispersed else eta)
+        return np.exp(eta + _variance(parameters, rows) / 2 if self.overdispersed else eta)
+
+    def slope(self, eta: Array, parameters: Array, rows: Rows) -> Array:
+        return self.mean(eta, parameters, rows)
+
+    def simulate(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
+        """If few groups were fitted, a new one's mean is astronomical in some draws."""
+        means = np.exp(self.with_errors(eta, parameters, rows, rng))
+        return np.where(means > MOST_COUNT, means, rng.poisson(means.clip(max=MOST_COUNT)))
 
 
-def _sd(parameters: Array, rows: Rows) -> Array:
-    return np.sqrt(own_parameters(parameters, rows)[:, -1:])
+def _variance(parameters: Array, rows: Rows) -> Array:
+    return own_parameters(parameters, rows)[:, -1:]

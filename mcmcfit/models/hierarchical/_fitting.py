@@ -13,9 +13,10 @@ from mcmcfit._errors import InputError
 from mcmcfit._inputs.design import Design
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.group_effects import EffectSampler, WithEffects
+from mcmcfit._kernels.group_effects import EffectSampler
 from mcmcfit._kernels.grouped import Grouped
 from mcmcfit._kernels.posterior import Posterior
+from mcmcfit._kernels.with_effects import WithEffects
 from mcmcfit._types import Array, State
 from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.models.hierarchical._normal_model import NormalModel
@@ -67,16 +68,19 @@ class Summit:
         return points
 
 
-def effect_names(design: Design, groups: Groups) -> tuple[str, ...]:
-    labels = groups.labels.astype(str).tolist()
-    return tuple(f"b[{t}, {label}]" for t in design.matrix_names["random"] for label in labels)
-
-
 def storing(
-    recipe: Recipe, names: tuple[str, ...], sampler: Blueprint[EffectSampler] | None = None
+    recipe: Recipe,
+    design: Design,
+    groups: Groups,
+    held: Array,
+    sampler: Blueprint[EffectSampler] | None,
 ) -> Recipe:
-    """The recipe with the effects of those `names` after its own parameters."""
-    kernel = Blueprint(WithEffects, kernel=recipe.kernel, count=len(names), sampler=sampler)
+    """The recipe with the effects after its own parameters, as `WithEffects` gives them."""
+    terms, labels = design.matrix_names["random"], groups.labels.astype(str).tolist()
+    names = tuple(f"b[{term}, {label}]" for term in terms for label in labels)
+    kernel = Blueprint(
+        WithEffects, kernel=recipe.kernel, terms=len(terms), held=held, sampler=sampler
+    )
     return replace(recipe, kernel=kernel, names=recipe.names + names)
 
 

@@ -17,6 +17,8 @@ from mcmcfit.models.regression._edges import has_edges
 MOST_ROUNDS = 30
 SETTLED = 0.05  # a change in a log variance
 MOST_LANES = 128
+# What a row's error of variance 1 is of that and a logistic error, as `GroupScales` reckons them.
+BLURRED_SHARE = 1 / (1 + 0.5 * 2.5**2)
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,12 @@ class Conditional:
         *,
         known: bool = False,
         drift: float = 0,
+        blurred: bool = False,
     ) -> Blueprint[Grouped]:
         """On coordinates centred here. `dispersion` is any further variance when `known`.
 
         The coefficients are expected to grow by a share `drift` of the latent sd's growth.
+        `blurred` is as in `GroupScales`.
         """
         place, prior, terms = self.model.place, self.model.covariance, len(self.variances)
         basis, shares = self.axes
@@ -114,6 +118,8 @@ class Conditional:
             shares[:, :2], shares[:, 2:] = (0, 1), 0
         elif not known:
             shares[:, [1, -1]] = shares[:, [-1, 1]]
+        elif blurred:
+            shares[:, [1, -1]] = shares[:, 1:2] * [1 - BLURRED_SHARE, BLURRED_SHARE]
         change = np.block([[basis, -self.mean[:, None]], [0 * self.mean, 1]])
         between = np.concatenate(
             [self.data.between[..., :terms], self.data.between[..., terms:] @ change], axis=2
@@ -135,6 +141,7 @@ class Conditional:
             count=count,
             known=known,
             drift=np.linalg.solve(place.basis @ basis, drifting),
+            blurred=blurred,
             tie=None if known else self._tie(count),
         )
 
@@ -161,10 +168,15 @@ class Conditional:
 
 def in_lanes(values: Array) -> Array:
     """(group, ...) as (block, ..., lane), filled out with zeros."""
-    lanes = -(-len(values) // (8 * -(-len(values) // MOST_LANES))) * 8
+    count = max(len(values), 1)
+    lanes = -(-count // (8 * -(-count // MOST_LANES))) * 8
     filled = np.zeros((-(-len(values) // lanes) * lanes, *values.shape[1:]))
     filled[: len(values)] = values
     return np.moveaxis(filled.reshape(-1, lanes, *values.shape[1:]), 1, -1).copy()
+
+
+def out_of_lanes(values: Array) -> Array:
+    return np.moveaxis(values, -1, 1).reshape(-1, *values.shape[1:-1])
 
 
 def better_variance(prior: Prior, variance: float, squares: float, freedom: float) -> float:

@@ -134,8 +134,9 @@ def parameter_prior(
 
 def _invariant_normal(x: Array, weights: Array, level: float, unit: float) -> Normal | None:
     """Zellner's g prior, which no recoding of the terms changes; None if they are collinear."""
-    data = triangle(x, np.full(len(x), level), weights)[:-1]
-    if (abs(np.diag(data)) <= 1e-9 * np.linalg.norm(data[:, :-1], axis=0)).any():
+    root = triangle(x[:, :-1], x[:, -1], weights)
+    if (abs(np.diag(root)) <= 1e-9 * np.linalg.norm(root, axis=0)).any():
         return None
-    data /= np.sqrt(weights.sum()) * WEAK_WIDTH * unit
-    return data[:, :-1], data[:, -1]
+    centre = scipy.linalg.solve_triangular(root, level * (weights @ x), trans="T")
+    scale = np.sqrt(weights.sum()) * WEAK_WIDTH * unit
+    return root / scale, centre / scale

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.grouped import Grouped
 from mcmcfit._kernels.grouped_counts import GroupedCounts
 from mcmcfit._types import Array
 from mcmcfit.models.hierarchical._families import GroupedCountFamily
 from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.models.hierarchical._normal_model import (
+    BLURRED_SHARE,
     MOST_ROUNDS,
     Conditional,
     NormalModel,
     better_variance,
     in_lanes,
+    out_of_lanes,
     settled,
 )
 
@@ -38,6 +41,11 @@ class Counts:
         """Whether each group's rows all pull its intercept the same way without end."""
         return (groups.sums(1 * (self.signs <= 0)) == 0) | (groups.sums(1 * (self.signs >= 0)) == 0)
 
+    def lone(self, groups: Groups) -> Array:
+        """Whether each group is one row, of size 1 and at an extreme."""
+        whole = (self.sizes == 1) & (self.signs != 0)
+        return groups.sums(np.where(whole, 1, 2 * (self.sizes > 0))) == 1
+
 
 @dataclass(frozen=True)
 class Linearised:
@@ -52,45 +60,75 @@ class Linearised:
         return self.precision / (1 + self.precision * self.dispersion)
 
 
+@dataclass(frozen=True)
+class Working:
+    """The `normal` model of all the groups, and the exact `likelihood` on its coordinates.
+
+    A point of that has the effects of the groups that are `held`.
+    """
+
+    normal: Blueprint[Grouped]
+    likelihood: Blueprint[GroupedCounts]
+    held: Array
+
+
 def working_model(
     family: GroupedCountFamily, model: NormalModel, groups: Groups, counts: Counts
-) -> Blueprint[GroupedCounts]:
-    rows, rough = _reweighted(family, model, groups, counts)
-    weights, extreme = rows.weights, counts.extreme(groups)
+) -> Working:
+    blurred = family.overdispersed and family.logistic and counts.sizes.max() == 1
+    rows, rough = _reweighted(family, model, groups, counts, bool(blurred))
+    weights, extreme = rows.weights, counts.extreme(groups) | blurred
     # The error's share of each row's variance tells this much about the log of its sd.
     information = 2 * ((weights * rows.dispersion) ** 2).sum() + 0.5 * family.overdispersed
-    drift = float(np.average(extreme, weights=groups.sums(weights))) * family.logistic
+    normal = rough.likelihood(
+        information,
+        (rows.dispersion or 1) if family.overdispersed else None,
+        known=True,
+        drift=float(np.average(extreme, weights=groups.sums(weights))) * family.logistic,
+        blurred=bool(blurred),
+    )
     offset, x = counts.offset + rough.mean @ counts.x, rough.axes[0].T @ counts.x
     columns = [offset, counts.totals, counts.sizes, *groups.z, *x]
-    if family.overdispersed:
+    held = ~(counts.lone(groups) & family.logistic & (not family.overdispersed))
+    packed = groups.spread(held)
+    lone = np.array([column[~packed & (counts.sizes > 0)] for column in columns])
+    if rows.dispersion:
         columns += [rows.precision, rows.response]
-    panels, owners = pack(groups, columns, family.overdispersed)
+    panels, owners = pack(groups.sizes[held], columns, packed, flat=bool(rows.dispersion))
     rotated = groups.reduce(counts.x[:0], rows.response, weights).between[..., -1]
-    return Blueprint(
+    between = out_of_lanes(normal.arguments["groups"])[: len(held)]
+    likelihood = Blueprint(
         GroupedCounts,
-        working=rough.likelihood(information, rows.dispersion or None, known=True, drift=drift),
+        working=Blueprint(Grouped, **normal.arguments | {"groups": in_lanes(between[held])}),
+        extremes=in_lanes(np.column_stack([rotated, extreme])[held]),
         panels=panels,
         owners=owners,
-        extremes=in_lanes(np.column_stack([rotated, extreme])),
+        lone=lone,
         logistic=family.logistic,
         precise=bool(rows.precision.sum() > MOST_FLOAT_INFORMATION),
     )
+    return Working(normal, likelihood, held)
 
 
 def _reweighted(
-    family: GroupedCountFamily, model: NormalModel, groups: Groups, counts: Counts
+    family: GroupedCountFamily, model: NormalModel, groups: Groups, counts: Counts, blurred: bool
 ) -> tuple[Linearised, Conditional]:
     """Reweighted least squares, with each row's weight averaged over the doubt about its eta.
 
-    Only the sampler's speed depends on where this stops.
+    If the rows are `blurred`, an error of variance 1 only scales eta. Only the sampler's speed
+    depends on where this stops.
     """
     eta, doubt = family.guess(counts.totals, counts.sizes), np.zeros(len(counts.offset))
-    variances, dispersion = np.full(len(groups.z), 0.1), 0.3 * family.overdispersed
+    variances, dispersion = (
+        np.full(len(groups.z), 0.1),
+        0.3 * (family.overdispersed and not blurred),
+    )
+    scale = (1 - BLURRED_SHARE * blurred) ** -0.5
     observed = counts.totals / np.maximum(counts.sizes, 1e-300)
     for _ in range(MOST_ROUNDS):
-        means, slopes = family.expected(eta, doubt)
+        means, slopes = family.expected(eta / scale, doubt / scale**2)
         step = ((observed - means) / slopes).clip(-1e6, 1e6)
-        rows = Linearised(eta + step, counts.sizes * slopes, dispersion)
+        rows = Linearised(eta + scale * step, counts.sizes * slopes / scale**2, dispersion)
         reduced = groups.reduce(counts.x, rows.response - counts.offset, rows.weights)
         rough = Conditional(model, reduced, variances, 1.0)
         fitted, unsure = _predicted(rough, groups, counts)
@@ -120,9 +158,11 @@ def _predicted(rough: Conditional, groups: Groups, counts: Counts) -> tuple[Arra
     return counts.offset + rough.mean @ counts.x + by_row(rough.effects.T), doubt.clip(0)
 
 
-def pack(groups: Groups, columns: list[Array], flat: bool) -> tuple[Array, Array]:
-    """Cut each group into lanes of equal depth, so that loops over lanes need no lookups."""
-    sizes, depths = groups.sizes, np.arange(1, 2 if flat else 33)
+def pack(sizes: Array, columns: list[Array], kept: Array, flat: bool) -> tuple[Array, Array]:
+    """Cut the `kept` rows' groups into lanes of one depth, so that loops need no lookups."""
+    if not len(sizes):
+        return np.zeros((0, len(columns), 1, LANES)), np.zeros(0, np.intc)
+    depths = np.arange(1, 2 if flat else 33)
     lengths, tally = np.unique(sizes, return_counts=True)
     needed = -(-(tally @ -(-lengths[:, None] // depths)) // LANES)
     # Finding a lane's effects costs about as much as three rows.
@@ -132,14 +172,10 @@ def pack(groups: Groups, columns: list[Array], flat: bool) -> tuple[Array, Array
     breadth = -(-needed[depth - 1] // count) * LANES
     owners = np.zeros(count * breadth, np.intc)
     owners[: lanes.sum()] = np.repeat(np.arange(len(sizes)), lanes)
-    places = np.arange(sizes.sum()) + groups.spread(
-        depth * (lanes.cumsum() - lanes) - groups.firsts[:-1]
-    )
-    panels, flat_column = (
-        np.empty((count, len(columns), depth, breadth)),
-        np.zeros(len(owners) * depth),
-    )
+    gaps = depth * lanes - sizes
+    places = np.arange(sizes.sum()) + np.repeat(gaps.cumsum() - gaps, sizes)
+    panels, spaced = np.empty((count, len(columns), depth, breadth)), np.zeros(len(owners) * depth)
     for j, column in enumerate(columns):
-        flat_column[places] = column
-        panels[:, j] = flat_column.reshape(count, breadth, depth).mT
+        spaced[places] = column[kept]
+        panels[:, j] = spaced.reshape(count, breadth, depth).mT
     return panels, owners

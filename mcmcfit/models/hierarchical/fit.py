@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mcmcfit._errors import listed, warn
 from mcmcfit._inputs.design import Rows
 from mcmcfit._inputs.frames import as_frame
 from mcmcfit._types import Array
 from mcmcfit.models.hierarchical import _evidence
 from mcmcfit.models.hierarchical._effects import Effects, count_sampler, normal_sampler
-from mcmcfit.models.hierarchical._families import GroupedCountFamily
+from mcmcfit.models.hierarchical._families import GroupedCountFamily, GroupedPoisson
 from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.results.analysis.blocks import in_parallel, pick, spans
 from mcmcfit.results.analysis.evidence import Joint
 from mcmcfit.results.analysis.intervals import describe, headings
 from mcmcfit.results.regression import RegressionFit
+
+# A mean of thousands of draws is then in doubt by a tenth, or by far more if one dominates.
+MOST_SD_PER_MEAN = 6
 
 
 class HierarchicalFit(RegressionFit):
@@ -28,13 +32,44 @@ class HierarchicalFit(RegressionFit):
 
     # Its further details are the random `terms`, and the `normal_model` that the sampler used.
 
+    def predict_frame(
+        self,
+        newdata: Any = None,
+        kind: str = "mean",
+        *,
+        level: float = 0.95,
+        draws: int | None = None,
+        seed: Any = None,
+    ) -> pd.DataFrame:
+        """The mean, sd and interval of each row's `predict`, on the data's own index.
+
+        kind="response" gives prediction intervals. If few groups were fitted, a new one's count has
+        so long a tail that it has no mean or sd. Those are then NaN, and "50%" gives the medians.
+        """
+        summarise = functools.partial(super().predict_frame, newdata, draws=draws, seed=seed)
+        table = summarise(kind, level=level)
+        if kind == "link" or not isinstance(self._family, GroupedPoisson):
+            return table
+        count = len(pick(self.draws.shape, draws))
+        if (wild := _long_tailed(table, count)).any() and kind == "response":
+            wild &= _long_tailed(summarise("mean"), count)  # not just rare
+        if wild.any():
+            table.insert(3, "50%", summarise(kind, level=1e-9).iloc[:, 2].to_numpy())
+            table.iloc[wild, :2] = np.nan
+            warn(
+                f"The counts of rows {listed(table.index[wild])} have so long a tail that a few "
+                'draws would set their mean and sd, which are left NaN. Use the median, "50%".',
+                UserWarning,
+            )
+        return table
+
     def group_effects(self, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
         """The mean, sd and interval of each effect, stored or not, indexed by term and group."""
         effects, picked, columns = self._effects, pick(self.draws.shape, draws), headings(level)
         groups, terms = np.arange(len(effects.labels)), self._details["terms"]
 
         def summarise(span: slice) -> Array:
-            return describe(effects.of_groups(picked, groups[span]).swapaxes(0, 1), level)
+            return describe(effects.of_groups(picked, groups[span]).T, level)
 
         table = np.concatenate(list(in_parallel(summarise, spans(len(groups), len(picked)))))
         index = pd.MultiIndex.from_product([terms, effects.labels], names=["term", "group"])
@@ -48,10 +83,8 @@ class HierarchicalFit(RegressionFit):
         return [name for name in self._details["prior"].names if name not in mirrored]
 
     def _link(self, picked: Array, rows: Rows) -> Array:
-        effects = self._effects.of_rows(picked, rows.columns["group"])
         eta = super()._link(picked, rows)
-        for k, term in enumerate(rows.matrices["random"].T):
-            eta += effects[:, :, k].T * term
+        self._effects.add_to(eta, picked, rows)
         return eta
 
     def _rows_of(self, newdata: Any, kind: str) -> tuple[Rows, pd.Index, Array]:
@@ -67,7 +100,9 @@ class HierarchicalFit(RegressionFit):
     def _joint(self) -> Joint:
         family, counts = self._family, None
         if isinstance(family, GroupedCountFamily):
-            counts = _evidence.count_likelihood(family, self._rows, self._effects.sampler)
+            counts = _evidence.count_likelihood(
+                family, self._rows, self._effects.sampler, self._flat
+            )
         model, prior = self._details["normal_model"], self._details["prior"]
         return _evidence.joint(model, prior, self.draws, counts)
 
@@ -76,11 +111,17 @@ class HierarchicalFit(RegressionFit):
         rows, family, y = self._rows, self._family, self._details["y"]
         groups = Groups.of(rows, self._details["normal_model"].arguments["effect_basis"])
         if isinstance(family, GroupedCountFamily):
-            name = "logit" if family.logistic else "poisson"
-            sampler = count_sampler(groups, rows, y, family.trials(rows), name)
+            sampler = count_sampler(groups, rows, y, family)
         else:
             sampler = normal_sampler(groups, rows, y)
         return Effects(sampler, groups.labels, self._flat, len(self._details["prior"].names))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_effects"}
+
+
+def _long_tailed(table: pd.DataFrame, draws: int) -> Array:
+    """One draw alone can make the sd no more than sqrt(`draws`) times the mean."""
+    mean, sd = table.to_numpy().T[:2]
+    limit = min(MOST_SD_PER_MEAN, 0.7 * draws**0.5) if draws > 10 else np.inf
+    return np.isinf(mean) | (sd / limit > mean)

@@ -17,7 +17,7 @@ from mcmcfit._kernels.grouped import Grouped
 from mcmcfit._types import Array
 from mcmcfit.models.hierarchical._effects import normal_sampler
 from mcmcfit.models.hierarchical._families import GroupedNormal
-from mcmcfit.models.hierarchical._fitting import Summit, effect_names, fit, storing
+from mcmcfit.models.hierarchical._fitting import Summit, fit, storing
 from mcmcfit.models.hierarchical._groups import Groups, Reduced, grouped_design
 from mcmcfit.models.hierarchical._normal_model import MOST_ROUNDS, Conditional, NormalModel, settled
 from mcmcfit.models.hierarchical._priors import (
@@ -97,7 +97,7 @@ def hregress(
     recipe = doubting_walls(recipe, model.prior)
     if store_effects:
         sampler = normal_sampler(groups, design.rows, y)
-        recipe = storing(recipe, effect_names(design, groups), sampler)
+        recipe = storing(recipe, design, groups, np.zeros(len(groups.labels), bool), sampler)
     points = summit.starts(settings.starts(recipe.names), settings)
     planned = recipe, [{"position": point} for point in points]
     title = "Hierarchical linear regression"
@@ -118,10 +118,7 @@ def set_up(
         design, choices, rows.weights, level, unit, default := half_t_variance(unit)
     )
     place = standardise(squares.data, squares.count, prior, squares.noise)
-    x = rows.x[groups.order]
-    residuals = squares.y[groups.order] - x @ place.shift
-    reduced = groups.reduce(place.basis.T @ x.T, residuals, rows.weights[groups.order])
-    del x
+    reduced = groups.reduce_unsorted(rows.x, squares.y, rows.weights, place)
     error = least_error(reduced.within)
     error *= error > 1e-24 * squares.count * (level**2 + unit**2)
     freedom = reduced.spare - reduced.within[:, :-1].any(0).sum()

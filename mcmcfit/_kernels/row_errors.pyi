@@ -1,0 +1,6 @@
+from mcmcfit._types import Array
+
+def log_chances(eta: Array, variance: Array) -> tuple[Array, Array]: ...
+def log_kernels(
+    eta: Array, variance: Array, totals: Array, sizes: Array, logistic: bool
+) -> Array: ...
