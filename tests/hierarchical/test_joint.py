@@ -1,5 +1,7 @@
 """Joint-distribution tests. Each has a control, whose simulator has a wrong prior."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,9 +16,8 @@ from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.normal_means import NormalMeans
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit.models.hierarchical import _counts, hregress
-from mcmcfit.models.hierarchical._effects import count_sampler, normal_sampler
+from mcmcfit.models.hierarchical._effects import effect_sampler
 from mcmcfit.models.hierarchical._families import GroupedLogit, GroupedPoisson
-from mcmcfit.models.hierarchical._fitting import storing
 from mcmcfit.models.hierarchical._groups import grouped_design
 from mcmcfit.models.hierarchical._normal_model import Conditional
 from mcmcfit.models.hierarchical._priors import Choices
@@ -60,32 +61,27 @@ def statistics(row, y):
     return np.concatenate([row[:-10], effects[:, 3], ratios, [eta @ (y - y.mean()), eta.sum()]])
 
 
-def stored(trajectories, made, groups, held, sampler):
-    return storing(Recipe(trajectories, (), "", 0), made, groups, held, sampler).kernel
+def stored(trajectories, made, y, held):
+    return replace(made, y=y).storing(Recipe(trajectories, (), "", 0), held).kernel
 
 
 @CONTROL
 def test_hregress(wrong):
-    made = design()
-    model, groups, *_ = hregress.set_up(
-        made, DATA.y.to_numpy(float), Choices(0.3, 2, 5, R, 6, 3, None)
-    )
-    order, place = groups.order, model.place
+    made = hregress.set_up(design(), DATA.y.to_numpy(float), Choices(0.3, 2, 5, R, 6, 3, None))
+    model, groups = made.model, made.groups
 
     def simulate(rng):
         row, eta = draw_parameters(rng, inverse_wishart(rng, 5, (12 if wrong else 5) * R), True)
         return row, rng.normal(eta, row[6] ** 0.5)
 
     def transition(row, y, rng):
-        residuals = y - DATA.o.to_numpy() - X @ place.shift
-        reduced = groups.reduce((X @ place.basis)[order].T, residuals[order], np.ones(10))
+        reduced = groups.reduce_unsorted(X, y - DATA.o.to_numpy(), np.ones(10), model.place)
         likelihood = Conditional(model, reduced, np.array([0.02, 0.01]), 0.5).likelihood(10)
         assert likelihood.arguments["tie"]
         target = Blueprint(Posterior, likelihood=likelihood, prior=model.prior.density)
         metric = Blueprint(Metric, root=0.5 * np.eye(6))
         trajectories = Blueprint(Hamiltonian, target=target, metric=metric)
-        sampler = normal_sampler(groups, made.rows, y)
-        kernel = stored(trajectories, made, groups, np.zeros(5, bool), sampler)
+        kernel = stored(trajectories, made, y, np.zeros(5, bool))
         return sweep(kernel, {"position": likelihood.build().point_of(row[:7])}, rng)
 
     assert keeps_joint_distribution(simulate, transition, statistics, replicates=400) != wrong
@@ -94,7 +90,7 @@ def test_hregress(wrong):
 def count_model(family, choices, trials=4):
     made = design(trials=trials) if family.logistic else design()
     y = DATA.y.to_numpy(float).clip(max=trials)
-    return made, _counts.set_up(family, made, y, choices)
+    return _counts.set_up(family, made, y, choices)
 
 
 def respond(family, eta, rng, trials=4):
@@ -113,8 +109,8 @@ def test_counts(family, trials, wrong):
     """The working model comes from other data, which may cost speed but never accuracy."""
     noisy, default = family.overdispersed, family == GroupedLogit()
     wishart, variance = (None, None) if default else (8, R), (6, 3) if noisy else (None, None)
-    given, made = count_model(family, Choices(0.3, 2, *wishart, *variance, None), trials)
-    arguments, groups, held = made.working.likelihood.arguments, made.groups, made.working.held
+    made, working = count_model(family, Choices(0.3, 2, *wishart, *variance, None), trials)
+    arguments, groups, held = working.likelihood.arguments, made.groups, working.held
     erring, packed, order = noisy and trials > 1, groups.spread(held), groups.order
     assert held.all() == (noisy or trials > 1)
 
@@ -140,8 +136,7 @@ def test_counts(family, trials, wrong):
         root, walls = 0.5 * np.eye(size - 1), np.zeros((0, size))
         kernel = _counts.trajectories(likelihood, made.model.prior, root, walls, built.dim)
         kernel.arguments["step"] = 0.15
-        sampler = None if held.all() else count_sampler(groups, given.rows, y, family)
-        return sweep(stored(kernel, given, groups, held, sampler), {"position": point}, rng)
+        return sweep(stored(kernel, made, y, held), {"position": point}, rng)
 
     def measures(row, data):
         return statistics(row, data[0])
@@ -152,8 +147,7 @@ def test_counts(family, trials, wrong):
 @CONTROL
 @pytest.mark.parametrize("family", [GroupedLogit(), GroupedPoisson()], ids=str)
 def test_effects_drawn_afterwards(family, wrong):
-    choices = Choices(0.3, 2, 8, R, None, None, None)
-    rows, groups = (made := count_model(family, choices))[0].rows, made[1].groups
+    made, _ = count_model(family, Choices(0.3, 2, 8, R, None, None, None))
 
     def simulate(rng):
         covariance = R * (np.exp(rng.uniform(-4, 5)) if family.logistic else rng.uniform(0, 9))
@@ -162,7 +156,7 @@ def test_effects_drawn_afterwards(family, wrong):
         return row, respond(family, eta, rng)
 
     def transition(row, y, rng):
-        sampler = count_sampler(groups, rows, y, family)
+        sampler = effect_sampler(family, made.groups, made.design.rows, y)
         effects = sampler.build().effects(row[None], np.arange(5), sampler.arguments["keys"])
         return np.append(row[:6], effects)
 

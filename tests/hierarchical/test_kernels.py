@@ -49,11 +49,12 @@ def test_grouped_gradients(family, choices):
     rng = np.random.default_rng(0)
     design, data = grouped(150, 400, rng)
     if family is None:
-        model, _, likelihood, _ = hregress.set_up(design, (data.u + data.y).to_numpy(), choices)
+        made = hregress.set_up(design, (data.u + data.y).to_numpy(), choices)
+        likelihood = made.normal
     else:
-        made = _counts.set_up(family, design, data.y.to_numpy(float), choices)
-        model, likelihood = made.model, made.working.likelihood
-    target = Blueprint(Posterior, likelihood=likelihood, prior=model.prior.density).build()
+        made, working = _counts.set_up(family, design, data.y.to_numpy(float), choices)
+        likelihood = working.likelihood
+    target = Blueprint(Posterior, likelihood=likelihood, prior=made.model.prior.density).build()
     point = 0.4 * rng.standard_normal(target.dim)
     directions = np.vstack([np.eye(8, target.dim), rng.standard_normal((4, target.dim))])
     steps = 1e-5 * directions
@@ -62,7 +63,7 @@ def test_grouped_gradients(family, choices):
     np.testing.assert_allclose(
         target.gradient_at(point, True), target.gradient_at(point), atol=0.02
     )
-    leading = 8 + ("sigma2" in model.prior.names)
+    leading = 8 + ("sigma2" in made.model.prior.names)
     back = target.likelihood.point_of(target.parameters(point)[0])
     np.testing.assert_allclose(back[:leading], point[:leading], atol=1e-9)
 
@@ -72,7 +73,7 @@ def test_the_normal_likelihood_is_the_dense_one(groups, rows, seed):
     rng = np.random.default_rng(seed)
     design, data = grouped(groups, rows, rng)
     y = rng.normal(size=rows)
-    likelihood = hregress.set_up(design, y, replace(WISHART, c0=3, d0=2))[2].build()
+    likelihood = hregress.set_up(design, y, replace(WISHART, c0=3, d0=2)).normal.build()
     point = rng.standard_normal(likelihood.dim)
     row = likelihood.parameters(point)[0]
     copies = np.repeat(np.arange(rows), data.w)

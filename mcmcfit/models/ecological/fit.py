@@ -1,20 +1,20 @@
 """The fit of an ecological model."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from mcmcfit._kernels.hypergeometric import Hypergeometric
-from mcmcfit._types import Array
+from mcmcfit._types import Array, Generator
+from mcmcfit.diagnostics.summary import quantiles_of
 from mcmcfit.models.ecological import tomography
 from mcmcfit.models.ecological._margins import Margins
+from mcmcfit.results.analysis.blocks import in_parallel, spans, streams
 from mcmcfit.results.chain import Chain
 
-BLOCK_CELLS = 1 << 18
 MOST_PRINTED_VALUES = 4_000_000
 COLUMNS = ["mean", "sd", "2.5%", "50%", "97.5%", "lower_bound", "upper_bound"]
 TOTALS = "All tables together, weighted by population, as realised shares:"
@@ -32,30 +32,30 @@ class EcologicalFit(Chain):
     def _margins(self) -> Margins:
         return self._details["margins"]
 
-    def _rates(self, tables: slice, rng: "np.random.Generator | None") -> Array:
+    def _rates(self, tables: slice, rng: "Generator | None") -> Array:
         """As (draw, row, table); with `rng`, the realised ones, which are NaN in an empty row."""
         rows, c0 = self._margins.rows[:, tables], self._margins.c0[tables]
         flat = self.draws.reshape(-1, len(self.names))
         chances = flat[:, :-4].reshape(len(flat), 2, -1)[:, :, tables]
         if rng is None:
             return chances
-        logits = scipy.special.logit(chances.clip(1e-300, 1 - 1e-16))
-        cells = Hypergeometric({}, r0=rows[0], r1=rows[1], c0=c0).draw_cells(
-            np.ascontiguousarray(logits[:, 0] - logits[:, 1]), rng
-        )
+        odds = (inside := chances.clip(1e-150, 1 - 1e-16)) / (1 - inside)
+        gaps = np.ascontiguousarray(np.log(odds[:, 0] / odds[:, 1]))
+        cells = Hypergeometric({}, r0=rows[0], r1=rows[1], c0=c0).draw_cells(gaps, rng)
         return np.stack([cells, c0 - cells], axis=1) / np.where(rows > 0, rows, np.nan)
 
-    def _blocks(self, realised: bool) -> Iterator[tuple[slice, Array]]:
-        """Slices of the tables, each with its `_rates`."""
-        rng = np.random.default_rng(self.info["seed"]) if realised else None
-        step = BLOCK_CELLS // max(self.draws[..., 0].size, 1) + 1
-        for start in range(0, len(self._margins.c0), step):
-            tables = slice(start, start + step)
-            yield tables, self._rates(tables, rng)
+    def _by_blocks(self, work: Callable[[slice, Array], Array], realised: bool) -> Iterator[Array]:
+        """`work` on slices of the tables, each with its `_rates`."""
+        stream = streams(self.info["seed"])
+
+        def block(tables: slice) -> Array:
+            return work(tables, self._rates(tables, stream(tables.start) if realised else None))
+
+        return in_parallel(block, spans(len(self._margins.c0), self.draws[..., 0].size))
 
     def rates(self, *, realised: bool = True) -> pd.DataFrame:
         """A row for each table. Under "p0" and "p1" are the posterior and the rate's bounds."""
-        parts = [_described(rates) for _, rates in self._blocks(realised)]
+        parts = list(self._by_blocks(lambda _, rates: _described(rates), realised))
         values = np.concatenate([np.concatenate(parts, axis=2), self._margins.bounds])
         columns = pd.MultiIndex.from_product([["p0", "p1"], COLUMNS])
         return pd.DataFrame(values.T.reshape(-1, len(columns)), self._margins.index, columns)
@@ -64,9 +64,7 @@ class EcologicalFit(Chain):
         """Draws of p0 and p1 over all the tables together, each weighted by its row's total."""
         rows = self._margins.rows
         people = np.where(rows.any(1), rows.sum(1), np.nan)
-        counts = sum(
-            np.nansum(rates * rows[:, tables], axis=2) for tables, rates in self._blocks(realised)
-        )
+        counts = sum(self._by_blocks(lambda at, rates: np.nansum(rates * rows[:, at], 2), realised))
         return self._plain((counts / people).reshape(*self.draws.shape[:2], 2), ["p0", "p1"])
 
     def totals(self, *, realised: bool = True) -> pd.DataFrame:
@@ -109,5 +107,5 @@ class EcologicalFit(Chain):
 
 def _described(draws: Array) -> Array:
     """The first five `COLUMNS`, along a new first axis in place of the draws."""
-    quantiles = np.quantile(draws, [0.025, 0.5, 0.975], axis=0)
-    return np.stack([draws.mean(0), draws.std(0), *quantiles])
+    quantiles = quantiles_of(draws.reshape(1, len(draws), -1), [0.025, 0.5, 0.975])
+    return np.stack([draws.mean(0), draws.std(0), *quantiles.T.reshape(3, *draws.shape[1:])])

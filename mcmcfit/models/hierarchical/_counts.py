@@ -1,6 +1,6 @@
 """What `hlogit` and `hpoisson` share."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._types import Array, Generator
-from mcmcfit.models.hierarchical._effects import count_sampler
 from mcmcfit.models.hierarchical._families import GroupedCountFamily
-from mcmcfit.models.hierarchical._fitting import Summit, fit, storing
+from mcmcfit.models.hierarchical._fitting import SetUp, Summit
 from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.models.hierarchical._normal_model import NormalModel
 from mcmcfit.models.hierarchical._priors import (
@@ -39,14 +38,6 @@ MOST_COPIES = 10_000_000
 MANY_ROWS = 10_000
 
 
-@dataclass(frozen=True)
-class SetUp:
-    model: NormalModel
-    groups: Groups
-    working: Working
-    notes: list[str]
-
-
 def fit_counts(
     title: str,
     family: GroupedCountFamily,
@@ -57,13 +48,11 @@ def fit_counts(
     settings: Settings,
     notes: list[str],
 ) -> HierarchicalFit:
-    made = set_up(family, design, y, choices)
-    prior, likelihood, held = made.model.prior, made.working.likelihood, made.working.held
-    working = made.working.normal
-    summit = Summit.of(working, prior, settings)
-    built, many = likelihood.build(), len(y) > MANY_ROWS
+    made, working = set_up(family, design, y, choices, notes)
+    prior, held, many = made.model.prior, working.held, len(y) > MANY_ROWS
+    summit, built = Summit.of(made.normal, prior, settings), working.likelihood.build()
     recipe = Recipe(
-        trajectories(likelihood, prior, summit.mode.root, summit.walls, built.dim),
+        trajectories(working.likelihood, prior, summit.mode.root, summit.walls, built.dim),
         prior.names,
         "Hamiltonian Monte Carlo",
         burnin=200 if many else 300,
@@ -72,31 +61,20 @@ def fit_counts(
     recipe = doubting_walls(recipe, prior)
     # Given the rows' own errors too, effects could not be drawn afresh at a fair price.
     if store_effects or family.overdispersed:
-        sampler = None if held.all() else count_sampler(made.groups, design.rows, y, family)
-        recipe = storing(recipe, design, made.groups, held, sampler)
+        recipe = made.storing(recipe, held)
     given = settings.starts(recipe.names)
-    states = [
-        {"position": position(built, point, effects.reshape(-1, len(held))[:, held], settings.rng)}
-        for point, effects in zip(
-            summit.starts(given, settings), given[:, len(prior.names) :], strict=True
-        )
-    ]
-    notes = notes + made.notes
-    return fit(
-        title,
-        design,
-        y,
-        family,
-        made.model,
-        working,
-        made.groups,
-        (recipe, states),
-        settings,
-        notes,
-    )
+    effects = given[:, len(prior.names) :].reshape(len(given), -1, len(held))[..., held]
+    starts = zip(summit.starts(given, settings), effects, strict=True)
+    return made.fit(title, recipe, [position(built, *at, settings.rng) for at in starts], settings)
 
 
-def set_up(family: GroupedCountFamily, design: Design, y: Array, choices: Choices) -> SetUp:
+def set_up(
+    family: GroupedCountFamily,
+    design: Design,
+    y: Array,
+    choices: Choices,
+    notes: Sequence[str] = (),
+) -> tuple[SetUp, Working]:
     rows = design.rows
     totals, sizes = rows.weights * y, rows.weights * family.trials(rows)
     if not sizes.any():
@@ -104,8 +82,8 @@ def set_up(family: GroupedCountFamily, design: Design, y: Array, choices: Choice
     covariance = covariance_prior(design, choices, 1.0)
     level = family.guess(totals.sum(), sizes.sum()) - np.average(rows.offset, weights=sizes)
     variance = half_t_variance(1.0) if family.overdispersed else None
-    prior, notes = parameter_prior(design, choices, sizes, float(level), 1.0, variance)
-    copies = None
+    prior, more = parameter_prior(design, choices, sizes, float(level), 1.0, variance)
+    notes, copies = [*notes, *more], None
     if family.overdispersed:
         _require_proper_dispersion(prior)
         copies, present = _copies(rows.weights), rows.weights > 0
@@ -126,7 +104,8 @@ def set_up(family: GroupedCountFamily, design: Design, y: Array, choices: Choice
         _require_mixed_groups(int((~counts.extreme(groups)).sum()), prior, covariance)
     del x
     model = NormalModel(prior, covariance, place)
-    return SetUp(model, groups, working_model(family, model, groups, counts), notes)
+    working = working_model(family, model, groups, counts)
+    return SetUp(design, y, family, model, groups, working.normal, notes), working
 
 
 def trajectories(

@@ -12,6 +12,7 @@ from mcmcfit._kernels.group_effects import EffectSampler, add_effects
 from mcmcfit._types import Array
 from mcmcfit.models.hierarchical._families import GroupedCountFamily
 from mcmcfit.models.hierarchical._groups import Groups
+from mcmcfit.results.family import Family
 
 
 class Effects:
@@ -92,32 +93,25 @@ def keys_of(labels: pd.Index) -> Array:
     return pd.util.hash_array(labels.astype(str).to_numpy(object), categorize=False)
 
 
-def normal_sampler(groups: Groups, rows: Rows, y: Array) -> Blueprint[EffectSampler]:
-    """It reads q rows of each group, however many the group has."""
-    reduced = groups.reduce_unsorted(rows.x, y - rows.offset, rows.weights)
-    count, terms, _ = reduced.between.shape
-    *design, response = reduced.between.reshape(count * terms, -1).T
-    columns = [np.zeros(len(response)), response, np.ones(len(response)), *design]
-    return _sampler(groups, columns, terms * np.arange(count + 1), "normal")
-
-
-def count_sampler(
-    groups: Groups, rows: Rows, y: Array, family: GroupedCountFamily
+def effect_sampler(
+    family: Family, groups: Groups, rows: Rows, y: Array
 ) -> Blueprint[EffectSampler]:
-    order, sizes = groups.order, family.trials(rows)
-    own = [column[order] for column in (rows.offset, rows.weights * y, rows.weights * sizes)]
-    columns = [*own, groups.z.T, rows.x[order]]
-    return _sampler(groups, columns, groups.firsts, "logit" if family.logistic else "poisson")
-
-
-def _sampler(
-    groups: Groups, columns: list[Array], firsts: Array, family: str
-) -> Blueprint[EffectSampler]:
+    """For a normal response it reads q rows of each group, however many the group has."""
+    if isinstance(family, GroupedCountFamily):
+        own = [rows.offset, rows.weights * y, rows.weights * family.trials(rows)]
+        columns = [*(column[groups.order] for column in own), groups.z.T, rows.x[groups.order]]
+        firsts, name = groups.firsts, "logit" if family.logistic else "poisson"
+    else:
+        between = groups.reduce_unsorted(rows.x, y - rows.offset, rows.weights).between
+        count, terms, _ = between.shape
+        *design, response = between.reshape(count * terms, -1).T
+        columns = [np.zeros(len(response)), response, np.ones(len(response)), *design]
+        firsts, name = terms * np.arange(count + 1), "normal"
     return Blueprint(
         EffectSampler,
         rows=np.ascontiguousarray(np.column_stack(columns)),
         firsts=firsts,
         keys=keys_of(groups.labels),
         effect_basis=groups.effect_basis,
-        family=family,
+        family=name,
     )

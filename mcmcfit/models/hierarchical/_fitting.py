@@ -13,11 +13,11 @@ from mcmcfit._errors import InputError
 from mcmcfit._inputs.design import Design
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.group_effects import EffectSampler
 from mcmcfit._kernels.grouped import Grouped
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._kernels.with_effects import WithEffects
-from mcmcfit._types import Array, State
+from mcmcfit._types import Array
+from mcmcfit.models.hierarchical._effects import effect_sampler
 from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.models.hierarchical._normal_model import NormalModel
 from mcmcfit.models.hierarchical.fit import HierarchicalFit
@@ -68,57 +68,56 @@ class Summit:
         return points
 
 
-def storing(
-    recipe: Recipe,
-    design: Design,
-    groups: Groups,
-    held: Array,
-    sampler: Blueprint[EffectSampler] | None,
-) -> Recipe:
-    """The recipe with the effects after its own parameters, as `WithEffects` gives them."""
-    terms, labels = design.matrix_names["random"], groups.labels.astype(str).tolist()
-    names = tuple(f"b[{term}, {label}]" for term in terms for label in labels)
-    kernel = Blueprint(
-        WithEffects, kernel=recipe.kernel, terms=len(terms), held=held, sampler=sampler
-    )
-    return replace(recipe, kernel=kernel, names=recipe.names + names)
+@dataclass(frozen=True)
+class SetUp:
+    """`y` is the response as `family` codes it. For counts, `normal` is the working model."""
 
+    design: Design
+    y: Array
+    family: Family
+    model: NormalModel
+    groups: Groups
+    normal: Blueprint[Grouped]
+    notes: list[str]
 
-def fit(
-    title: str,
-    design: Design,
-    y: Array,
-    family: Family,
-    model: NormalModel,
-    normal_model: Blueprint[Grouped],
-    groups: Groups,
-    planned: tuple[Recipe, list[State]],
-    settings: Settings,
-    notes: Sequence[str],
-) -> HierarchicalFit:
-    """`y` is the response as `family` codes it; for counts, `normal_model` is the working one."""
-    sizes, terms = groups.sizes, ", ".join(design.matrix_names["random"])
-    span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
-    grouping = (
-        f"Effects of {terms} vary over the {len(sizes):,} groups of "
-        f"{design.rows.columns['group'].name}, which have {span} row{'s' * int(sizes.max() > 1)}."
-    )
-    info = {
-        "model": title,
-        **design.info,
-        "groups": len(sizes),
-        "priors": [*model.prior.texts, model.covariance.text],
-        "notes": [grouping, *notes],
-    }
-    return HierarchicalFit._sample(
-        replace(planned[0], serial=model.prior.function is not None),
-        planned[1],
-        settings,
-        info,
-        family=family,
-        prior=model.prior,
-        formula=design.formula,
-        y=y,
-        terms=design.matrix_names["random"],
-        normal_model=normal_model,
-    )
+    def storing(self, recipe: Recipe, held: Array) -> Recipe:
+        """With the effects after its own parameters; its position has those of groups `held`."""
+        terms, labels = self.design.matrix_names["random"], self.groups.labels.astype(str).tolist()
+        sampler = None
+        if not held.all():
+            sampler = effect_sampler(self.family, self.groups, self.design.rows, self.y)
+        kernel = Blueprint(
+            WithEffects, kernel=recipe.kernel, terms=len(terms), held=held, sampler=sampler
+        )
+        names = tuple(f"b[{term}, {label}]" for term in terms for label in labels)
+        return replace(recipe, kernel=kernel, names=recipe.names + names)
+
+    def fit(
+        self, title: str, recipe: Recipe, positions: Sequence[Array], settings: Settings
+    ) -> HierarchicalFit:
+        design, prior, sizes = self.design, self.model.prior, self.groups.sizes
+        terms = design.matrix_names["random"]
+        span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
+        grouping = (
+            f"Effects of {', '.join(terms)} vary over the {len(sizes):,} groups of "
+            f"{design.rows.columns['group'].name}, which have {span} row{'s' * (span != '1')}."
+        )
+        info = {
+            "model": title,
+            **design.info,
+            "groups": len(sizes),
+            "priors": [*prior.texts, self.model.covariance.text],
+            "notes": [grouping, *self.notes],
+        }
+        return HierarchicalFit._sample(
+            replace(recipe, serial=prior.function is not None),
+            [{"position": position} for position in positions],
+            settings,
+            info,
+            family=self.family,
+            prior=prior,
+            formula=design.formula,
+            y=self.y,
+            terms=terms,
+            normal_model=self.normal,
+        )

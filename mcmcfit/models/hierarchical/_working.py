@@ -1,6 +1,7 @@
 """The normal model that stands in for counts, and the rows as `GroupedCounts` reads them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -75,8 +76,8 @@ class Working:
 def working_model(
     family: GroupedCountFamily, model: NormalModel, groups: Groups, counts: Counts
 ) -> Working:
-    blurred = family.overdispersed and family.logistic and counts.sizes.max() == 1
-    rows, rough = _reweighted(family, model, groups, counts, bool(blurred))
+    blurred = family.overdispersed and family.logistic and bool(counts.sizes.max() == 1)
+    rows, rough = _reweighted(family, model, groups, counts, blurred)
     weights, extreme = rows.weights, counts.extreme(groups) | blurred
     # The error's share of each row's variance tells this much about the log of its sd.
     information = 2 * ((weights * rows.dispersion) ** 2).sum() + 0.5 * family.overdispersed
@@ -85,7 +86,7 @@ def working_model(
         (rows.dispersion or 1) if family.overdispersed else None,
         known=True,
         drift=float(np.average(extreme, weights=groups.sums(weights))) * family.logistic,
-        blurred=bool(blurred),
+        blurred=blurred,
     )
     offset, x = counts.offset + rough.mean @ counts.x, rough.axes[0].T @ counts.x
     columns = [offset, counts.totals, counts.sizes, *groups.z, *x]
@@ -97,9 +98,10 @@ def working_model(
     panels, owners = pack(groups.sizes[held], columns, packed, flat=bool(rows.dispersion))
     rotated = groups.reduce(counts.x[:0], rows.response, weights).between[..., -1]
     between = out_of_lanes(normal.arguments["groups"])[: len(held)]
+    arguments: dict[str, Any] = normal.arguments | {"groups": in_lanes(between[held])}
     likelihood = Blueprint(
         GroupedCounts,
-        working=Blueprint(Grouped, **normal.arguments | {"groups": in_lanes(between[held])}),
+        working=Blueprint(Grouped, **arguments),
         extremes=in_lanes(np.column_stack([rotated, extreme])[held]),
         panels=panels,
         owners=owners,
@@ -119,10 +121,8 @@ def _reweighted(
     depends on where this stops.
     """
     eta, doubt = family.guess(counts.totals, counts.sizes), np.zeros(len(counts.offset))
-    variances, dispersion = (
-        np.full(len(groups.z), 0.1),
-        0.3 * (family.overdispersed and not blurred),
-    )
+    variances = np.full(len(groups.z), 0.1)
+    dispersion = 0.3 if family.overdispersed and not blurred else 0.0
     scale = (1 - BLURRED_SHARE * blurred) ** -0.5
     observed = counts.totals / np.maximum(counts.sizes, 1e-300)
     for _ in range(MOST_ROUNDS):

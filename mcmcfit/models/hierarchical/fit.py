@@ -12,7 +12,7 @@ from mcmcfit._inputs.design import Rows
 from mcmcfit._inputs.frames import as_frame
 from mcmcfit._types import Array
 from mcmcfit.models.hierarchical import _evidence
-from mcmcfit.models.hierarchical._effects import Effects, count_sampler, normal_sampler
+from mcmcfit.models.hierarchical._effects import Effects, effect_sampler
 from mcmcfit.models.hierarchical._families import GroupedCountFamily, GroupedPoisson
 from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.results.analysis.blocks import in_parallel, pick, spans
@@ -108,12 +108,8 @@ class HierarchicalFit(RegressionFit):
 
     @functools.cached_property
     def _effects(self) -> Effects:
-        rows, family, y = self._rows, self._family, self._details["y"]
-        groups = Groups.of(rows, self._details["normal_model"].arguments["effect_basis"])
-        if isinstance(family, GroupedCountFamily):
-            sampler = count_sampler(groups, rows, y, family)
-        else:
-            sampler = normal_sampler(groups, rows, y)
+        groups = Groups.of(self._rows, self._details["normal_model"].arguments["effect_basis"])
+        sampler = effect_sampler(self._family, groups, self._rows, self._details["y"])
         return Effects(sampler, groups.labels, self._flat, len(self._details["prior"].names))
 
     def __getstate__(self) -> dict[str, Any]:

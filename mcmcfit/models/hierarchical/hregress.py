@@ -12,12 +12,9 @@ from mcmcfit._inputs import responses
 from mcmcfit._inputs.design import Design
 from mcmcfit._inputs.marginals import Marginal, variance_prior
 from mcmcfit._inputs.priors import ByName, PriorChoice
-from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.grouped import Grouped
 from mcmcfit._types import Array
-from mcmcfit.models.hierarchical._effects import normal_sampler
 from mcmcfit.models.hierarchical._families import GroupedNormal
-from mcmcfit.models.hierarchical._fitting import Summit, fit, storing
+from mcmcfit.models.hierarchical._fitting import SetUp, Summit
 from mcmcfit.models.hierarchical._groups import Groups, Reduced, grouped_design
 from mcmcfit.models.hierarchical._normal_model import MOST_ROUNDS, Conditional, NormalModel, settled
 from mcmcfit.models.hierarchical._priors import (
@@ -82,33 +79,25 @@ def hregress(
     settings = Settings(**options)
     design = grouped_design(formula, data, group, random, offset, weights)
     y = responses.numbers(design.response)
-    model, groups, likelihood, notes = set_up(design, y, Choices(b0, B0, r, R, c0, d0, prior))
-    summit, names = Summit.of(likelihood, model.prior, settings), model.prior.names
-    cells = likelihood.arguments["groups"].size * len(groups.z)
+    made = set_up(design, y, Choices(b0, B0, r, R, c0, d0, prior))
+    summit = Summit.of(made.normal, made.model.prior, settings)
     recipe = choose_sampler(
         summit.posterior,
-        names,
+        made.model.prior.names,
         summit.mode,
         summit.walls,
         settings.rng,
-        cells=8 * cells,
+        cells=8 * made.normal.arguments["groups"].size * len(made.groups.z),
         most_inefficiency=MOST_INEFFICIENCY,
     )
-    recipe = doubting_walls(recipe, model.prior)
+    recipe = doubting_walls(recipe, made.model.prior)
     if store_effects:
-        sampler = normal_sampler(groups, design.rows, y)
-        recipe = storing(recipe, design, groups, np.zeros(len(groups.labels), bool), sampler)
+        recipe = made.storing(recipe, np.zeros(len(made.groups.labels), bool))
     points = summit.starts(settings.starts(recipe.names), settings)
-    planned = recipe, [{"position": point} for point in points]
-    title = "Hierarchical linear regression"
-    return fit(
-        title, design, y, GroupedNormal(), model, likelihood, groups, planned, settings, notes
-    )
+    return made.fit("Hierarchical linear regression", recipe, points, settings)
 
 
-def set_up(
-    design: Design, y: Array, choices: Choices
-) -> tuple[NormalModel, Groups, Blueprint[Grouped], list[str]]:
+def set_up(design: Design, y: Array, choices: Choices) -> SetUp:
     """The only passes over the rows."""
     rows, squares = design.rows, LeastSquares.of(design.rows, y)
     level, unit = squares.level, squares.spread
@@ -128,7 +117,7 @@ def set_up(
     _require_variance(prior.marginals["sigma2"], error, freedom)
     model = NormalModel(prior, covariance, place)
     rough = _rough_fit(model, reduced, squares.count, (squares.noise / unit) ** 2, noise)
-    return model, groups, rough.likelihood(squares.count), notes
+    return SetUp(design, y, GroupedNormal(), model, groups, rough.likelihood(squares.count), notes)
 
 
 def _require_variance(prior: Marginal, error: float, freedom: float) -> None:
