@@ -1,7 +1,7 @@
 """The integral of an unnormalised posterior, from its draws."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -111,7 +111,7 @@ def _error(posterior: Array, proposed: Array) -> float:
     return float(np.sqrt(sum(values.var() / values.mean() ** 2 / n for values, n in terms)))
 
 
-def _bridge(posterior: Array, proposed: Array, at_centre: float) -> tuple[float, float]:
+def _bridge(posterior: Array, proposed: Array) -> tuple[float, float]:
     """Meng and Wong's (1996) optimal bridge, from the log ratios at both sets of points."""
     size = np.nan_to_num(mean_ess(posterior), nan=posterior.size)
     odds, estimate = np.log(size / len(proposed)), float(np.median(posterior))
@@ -125,18 +125,22 @@ def _bridge(posterior: Array, proposed: Array, at_centre: float) -> tuple[float,
     return estimate, _error(outward, inward)
 
 
-def _chib(posterior: Array, proposed: Array, at_centre: float) -> tuple[float, float]:
-    """Chib's identity, with Chib and Jeliazkov's (2001) ordinate at the posterior's centre."""
-    arriving = np.exp(np.minimum(at_centre - posterior, 0))
-    leaving = np.exp(np.minimum(proposed - at_centre, 0))
-    return at_centre + np.log(leaving.mean() / arriving.mean()), _error(arriving, leaving)
+def _chib(posterior: Array, proposed: Array) -> tuple[float, float]:
+    """Chib's identity, with Chib and Jeliazkov's (2001) ordinate.
+
+    It holds at any point, and is most precise where moves arrive about as readily as they leave.
+    """
+    level = np.quantile(posterior, 0.5, method="nearest")
+    arriving = np.exp(np.minimum(level - posterior, 0))
+    leaving = np.exp(np.minimum(proposed - level, 0))
+    return level + np.log(leaving.mean() / arriving.mean()), _error(arriving, leaving)
 
 
 def _sampled(
     density: _Standardised, estimator: Callable[..., tuple[float, float]], rng: Generator
 ) -> tuple[float, float]:
     chains, length, size = density.points.shape
-    at_centre, proposed, count = density.log_ratio(np.zeros((1, size)))[0], np.zeros(0), FIRST_DRAWS
+    proposed, count = np.zeros(0), FIRST_DRAWS
     posterior: Array = np.zeros(0)
     while True:
         picked = pick((chains, length), count)
@@ -145,7 +149,7 @@ def _sampled(
             posterior = density.log_ratio(points).reshape(chains, -1)
         fresh = rng.standard_normal((count - len(proposed), size))
         proposed = np.concatenate([proposed, density.log_ratio(fresh)])
-        estimate, error = estimator(posterior, proposed, at_centre)
+        estimate, error = estimator(posterior, proposed)
         most = min(MOST_PROPOSALS, max(8 * chains * length, FIRST_DRAWS))
         if not error > ERROR_SOUGHT or count >= most:
             return estimate, error
@@ -198,7 +202,12 @@ def integrate(joint: Joint, method: Any, rng: Generator) -> Evidence:
         density = _Standardised(joint)
         if key == "laplace":
             return Evidence(_laplace(density), np.nan, METHODS[key])
-        estimate, error = _sampled(density, _bridge if key == "bridge" else _chib, rng)
+        estimator = _bridge if key == "bridge" else _chib
+        estimate, error = _sampled(density, estimator, rng)
+        if error > 1.25 * ERROR_SOUGHT:  # the halves of the chains swap their parts
+            mirrored = _Standardised(replace(joint, draws=joint.draws[:, ::-1]))
+            other, its_error = _sampled(mirrored, estimator, rng)
+            estimate, error = (estimate + other) / 2, np.hypot(error, its_error) / 2
     if not np.isfinite([estimate, error]).all():
         raise InputError(
             "The posterior is too far from normal for these draws to give its integral. Extend "
