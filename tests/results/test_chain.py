@@ -170,3 +170,23 @@ def test_names_stay_text_in_a_notebook():
     page.feed(fit._repr_html_())
     assert page.tags == {"div", "p", "b", "br", "table", "thead", "tbody", "tr", "th", "td"}
     assert {*names, "<u>model</u>", "I(x <s)"} <= set(page.texts)
+
+
+def test_fits_to_imputed_data_are_pooled_by_rubins_rules(tmp_path):
+    rng = np.random.default_rng(1)
+    fits = [
+        mf.regress("y ~ 1", {"y": rng.normal(shift, 1, 50)}, prior="weak", seed=1)
+        for shift in (0, 0.3, 0.6)
+    ]
+    pooled = mf.join([fits[0].extend(100), *fits[1:]], imputed=True)
+    each = np.array([fit["Intercept"].ravel() for fit in fits])
+    pooled.save(tmp_path / "pooled.npz")
+    for fit in (pooled, pooled.select("Intercept"), mf.load(tmp_path / "pooled.npz")):
+        row = fit.summary().loc["Intercept"]
+        assert row["sd"] ** 2 == pytest.approx(each.var(1).mean() + each.mean(1).var(), rel=1e-3)
+        assert row["mcse"] == pytest.approx(each.mean(1).std(ddof=1) / 3**0.5)
+        assert row["r_hat"] < 1.01 and "\nConverged" in repr(fit)
+    stuck = mf.Chain(fits[0].draws + np.arange(4)[:, None, None], fits[0].names)
+    assert "NOT CONVERGED" in repr(mf.join(stuck, fits[1], imputed=True))
+    with pytest.raises(mf.InputError, match="two or more"):
+        mf.join(fits[0], imputed=True)
