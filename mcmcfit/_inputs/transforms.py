@@ -76,7 +76,20 @@ def from_patsy(transform: Any) -> Callable[..., Learnt]:
         state = transform.__patsy_stateful_transform__()
         state.memorize_chunk(*arguments, **keywords)
         state.memorize_finish()
-        return state.transform
+
+        def apply(new: Array, *others: Any, **named: Any) -> Array:
+            try:
+                return state.transform(new, *others, **named)
+            except NotImplementedError:  # only bs() raises it, and only for this
+                low = keywords.get("lower_bound", arguments[0].min())
+                high = keywords.get("upper_bound", arguments[0].max())
+                raise ValueError(
+                    f"{new[(new < low) | (new > high)][0]:g} is outside the spline's range, "
+                    f"{low:g} to {high:g}. Fit with a wider lower_bound= and upper_bound=, or "
+                    "with cr(), which extends as a straight line"
+                ) from None
+
+        return apply
 
     return learn
 

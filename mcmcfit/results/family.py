@@ -7,6 +7,7 @@ import scipy
 
 from mcmcfit._errors import InputError
 from mcmcfit._inputs.design import Rows
+from mcmcfit._kernels.inversion import small_counts
 from mcmcfit._types import Array, Generator
 
 
@@ -84,6 +85,17 @@ def linear(coefficients: Array, x: Array, offset: Array, out: Array) -> Array:
     if offset.any():
         out += offset
     return out
+
+
+def draw_counts(means: Array, rng: Generator, size: Array | None = None) -> Array:
+    """Poisson counts, or negative binomial ones of variance mean + mean^2 / `size`."""
+    flat = means.ravel()
+    dispersions = np.broadcast_to(0.0 if size is None else 1 / size, means.shape).ravel()
+    counts = small_counts(flat, dispersions, rng.random(len(flat)))
+    large = np.flatnonzero(counts < 0)
+    rates, spread = flat[large], dispersions[large]
+    counts[large] = rng.poisson(rates if size is None else rng.gamma(1 / spread, rates * spread))
+    return counts.reshape(means.shape)
 
 
 def truncated_normal(lower: Array, upper: Array, rng: Generator) -> Array:

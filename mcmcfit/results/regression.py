@@ -63,7 +63,7 @@ class RegressionFit(Chain):
         at: Any = None,
         level: float = 0.95,
         draws: int | None = None,
-        tolerance: float = 0.02,
+        tolerance: float = 0.01,
     ) -> pd.DataFrame:
         """Each variable's effect on the predicted mean, averaged over the fitted rows.
 
@@ -71,8 +71,8 @@ class RegressionFit(Chain):
         variable, the difference from the reference level. `at` sets variables to one value in all
         rows, as `{"age": 30}`, or to each of a list in turn; "mean" sets the continuous ones.
 
-        With many rows, most draws' averages are approximated, to a root mean square error of
-        `tolerance` posterior sds; 0 is exact. `attrs["approximation_error"]` is what was reached.
+        With many rows the table may be headed "approximate": each draw's average then has a root
+        mean square error of `attrs["approximation_error"]` sds, below `tolerance`. 0 is exact.
         """
         return Effects(self, at, level, draws, tolerance).marginal(variables)
 
@@ -84,7 +84,7 @@ class RegressionFit(Chain):
         at: Any = None,
         level: float = 0.95,
         draws: int | None = 1000,
-        tolerance: float = 0.02,
+        tolerance: float = 0.01,
     ) -> pd.DataFrame:
         """The predicted mean, averaged over the fitted rows, as `variable` crosses its range.
 

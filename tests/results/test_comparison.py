@@ -61,7 +61,7 @@ def test_an_influential_row_is_named():
             normal=mf.regress("y ~ x", data, seed=1), robust=mf.tregress("y ~ x", data, seed=1)
         )
     assert table.unreliable.to_dict() == {"robust": 0, "normal": 1}
-    assert table.index[0] == "robust"
+    assert table.index[0] == "robust" and "model" not in table
 
 
 @pytest.mark.filterwarnings("ignore:Leave-one-out")

@@ -96,7 +96,9 @@ def test_derivatives_do_not_depend_on_units(unit):
 def test_a_spline_has_a_slope_at_its_ends():
     fit = mf.regress("y ~ bs(x, df=5)", D, seed=1)
     assert fit.marginal_effects().loc["x", "mean"] == pytest.approx(1, abs=0.25)
-    with pytest.raises(mf.InputError, match="outside the outermost knots"):
+    with pytest.raises(
+        mf.InputError, match=r"99 is outside the spline's range, -[\d.]+ to .*upper_bound"
+    ):
         fit.marginal_effects(at={"x": 99})
 
 
@@ -146,18 +148,23 @@ def test_a_category_keeps_its_colour_across_groups():
 
 
 @pytest.mark.parametrize("model", ["logit", "poisson", "tobit", "oprobit", "mnl"])
-def test_averages_over_many_rows_are_within_their_stated_error(model):
-    data = frame(3000).assign(w=lambda d: d.index % 4, rare=lambda d: d.index % 150 == 1)
+def test_approximate_averages_err_by_less_than_the_draws_do(model):
+    data = frame(6000).assign(
+        w=lambda d: d.index % 4, rare=lambda d: d.index % 200 == 1, income=lambda d: np.exp(2 * d.z)
+    )
     (case,) = (each for each in REGRESSIONS if each.name == model)
-    fit = case("x + log(t) + rare", data, weights="w", prior="weak", chains=2, mcmc=500)
+    fit = case("x + income + rare", data, weights="w", prior="weak", chains=2, mcmc=500)
     for table in (fit.marginal_effects, lambda **more: fit.predict_along("rare", **more)):
         near, exact = table(), table(tolerance=0)
-        assert exact.attrs["approximation_error"] == 0 < near.attrs["approximation_error"] <= 0.02
-        gaps = abs(near - exact).div(exact.sd, axis=0).to_numpy()
-        assert (gaps < [0.01, 0.01, 0.05, 0.05]).all()
+        assert exact.attrs["approximation_error"] == 0 < near.attrs["approximation_error"] <= 0.01
+        assert "approximate" in repr(near) and "approximate" not in repr(exact)
+        # The Monte Carlo errors, in sds, of 10,000 independent draws.
+        assert (abs(near - exact).div(exact.sd, axis=0) < [0.01, 0.007, 0.027, 0.027]).all(
+            axis=None
+        )
 
 
 def test_a_long_tailed_average_is_not_approximated():
     fit = mf.poisson("k ~ x + z", frame(600), seed=1)
-    near, exact = (fit.marginal_effects(at={"z": 400}, tolerance=each) for each in (0.02, 0))
+    near, exact = (fit.marginal_effects(at={"z": 400}, tolerance=each) for each in (0.01, 0))
     np.testing.assert_allclose(near, exact)

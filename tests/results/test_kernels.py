@@ -9,8 +9,10 @@ from scipy import special as exact
 from scipy import stats
 
 from mcmcfit._kernels import special
+from mcmcfit._kernels.inversion import small_counts
 from mcmcfit._kernels.pareto import leave_one_out
 from mcmcfit.results.analysis.intervals import describe
+from mcmcfit.results.family import draw_counts
 
 X = np.r_[np.linspace(-36, 36, 712), -np.inf, -1e9, -800, 0, 1e-20, 800, np.inf, np.nan]
 FUNCTIONS = {
@@ -101,3 +103,21 @@ def test_rows_that_cannot_be_smoothed():
     np.testing.assert_allclose(elpd[:2], np.log(1000) - exact.logsumexp(-logs[:2], 1))
     assert shapes[0] == 0
     assert (shapes[1:] > 1).all()
+
+
+@pytest.mark.parametrize("size", [np.inf, 1e9, 3, 0.05])
+def test_small_counts_are_scipys_quantiles(size):
+    rng = np.random.default_rng(1)
+    means, uniforms = np.exp(rng.uniform(-8, 5, 3001)), rng.random(3001)
+    counts = small_counts(means, np.full(3001, 1 / size), uniforms)
+    law = stats.poisson(means) if size > 1e6 else stats.nbinom(size, size / (size + means))
+    small = (means < 60) & (means / size < 60)
+    np.testing.assert_array_equal(counts, np.where(small, law.ppf(uniforms), -1))
+
+
+@pytest.mark.parametrize("size", [None, np.array([[2.0]])])
+def test_small_and_large_counts_side_by_side(size):
+    means = np.array([0.5, 40, 3000])
+    counts = draw_counts(np.tile(means, (20_000, 1)), np.random.default_rng(1), size)
+    np.testing.assert_allclose(counts.mean(0), means, rtol=0.04)
+    np.testing.assert_allclose(counts.var(0), means + (size is not None) * means**2 / 2, rtol=0.08)

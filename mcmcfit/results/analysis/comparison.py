@@ -112,10 +112,11 @@ def compare(*fits: Any, draws: int | None = None, **named: Any) -> pd.DataFrame:
             "dse": [error for _, error in gaps],
             "weight": _stacking(pointwise, best.pointwise["weight"].to_numpy()),
             "unreliable": [len(result.unreliable) for result in results],
-            "model": _titles(models),
         },
         list(models),
     )
+    if any(name == f"({j})" for j, name in enumerate(models, 1)):  # which says nothing of it
+        table["model"] = _titles(models)
     return table.sort_values("elpd", ascending=False, kind="stable")
 
 

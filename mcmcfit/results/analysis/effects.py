@@ -100,4 +100,5 @@ class Effects:
             values, index if len(names) > 1 else index.get_level_values(0), self.columns
         )
         table.attrs["approximation_error"] = self.averager.error
+        table.columns.name = "approximate" if self.averager.error else None
         return table

@@ -21,17 +21,17 @@ def interval(
     fit: Chain,
     parameters: Any = None,
     *,
-    prob: float = 0.95,
+    level: float = 0.95,
     sort: bool = True,
     groups: Mapping[Any, Any] | pd.Series | None = None,
     ax: Any = None,
 ) -> Any:
-    """Each parameter's median, with its central 50% and `prob` intervals.
+    """Each parameter's median, with its central 50% and `level` intervals.
 
     `groups` maps a parameter's name, or its label in a block, to what it is coloured by.
     """
-    fit, prob = fit if parameters is None else fit.select(parameters), probability("prob", prob)
-    points = quantiles_of(fit.draws, [(1 - prob) / 2, 0.25, 0.5, 0.75, (1 + prob) / 2])
+    fit, level = fit if parameters is None else fit.select(parameters), probability("level", level)
+    points = quantiles_of(fit.draws, [(1 - level) / 2, 0.25, 0.5, 0.75, (1 + level) / 2])
     order = np.argsort(points[:, 2], kind="stable") if sort else np.arange(len(points))[::-1]
     points, names = points[order], [fit.names[k] for k in order]
     block, labels = _shortened(names)
@@ -55,7 +55,7 @@ def interval(
     size = float(np.clip(pitch * step, 6, 9))
     ax.set_yticks(named, [literal(labels[k], 40) for k in named], fontsize=size)
     ax.set_ylim(-0.7 - count / 200, count - 0.3 + count / 200)
-    legend = f"median, 50% and {100 * prob:g}% intervals"
+    legend = f"median, 50% and {100 * level:g}% intervals"
     ax.set_xlabel(f"{literal(block)}: {legend}" if block else legend.capitalize(), fontsize=9)
     if len(named) < count:
         ax.set_ylabel(f"{len(named)} of the {count:,} are named", fontsize=8, color=GREY)

@@ -73,19 +73,19 @@ def _checkpoints(fit: Chain, least: int) -> list[int]:
 
 
 def running(
-    fit: Chain, parameters: Any = None, *, prob: float = 0.95, most: int = 16, ax: Any = None
+    fit: Chain, parameters: Any = None, *, level: float = 0.95, most: int = 16, ax: Any = None
 ) -> Any:
-    """Each chain's median and central `prob` interval, from the draws up to each iteration."""
+    """Each chain's median and central `level` interval, from the draws up to each iteration."""
     panels, ends = Panels(fit, parameters, most), _checkpoints(fit, 2)
-    levels = [0.5 + sign * probability("prob", prob) / 2 for sign in (-1, 0, 1)]
+    shares = [0.5 + sign * probability("level", level) / 2 for sign in (-1, 0, 1)]
     panels.lay_out(ax, "Iteration", "Running quantiles")
     for panel, name in panels:
         columns = Chain(panels.chain[name].T[None], None, fit.iterations)  # a column a chain
-        paths = np.array([quantiles_of(columns.window(end=end).draws, levels) for end in ends])
+        paths = np.array([quantiles_of(columns.window(end=end).draws, shares) for end in ends])
         for c in range(paths.shape[1]):
             panel.plot(ends, paths[:, c, 1], color=colour(c), linewidth=1.1)
             panel.plot(ends, paths[:, c, ::2], color=colour(c), linewidth=0.8, linestyle="--")
-    outer = f"{100 * levels[0]:.3g}% and {100 * levels[2]:.3g}%"
+    outer = f"{100 * shares[0]:.3g}% and {100 * shares[2]:.3g}%"
     return panels.chain_key(("median", {"color": GREY}), (outer, GUIDE))
 
 

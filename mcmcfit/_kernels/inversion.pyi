@@ -1,0 +1,3 @@
+from mcmcfit._types import Array
+
+def small_counts(means: Array, dispersions: Array, uniforms: Array) -> Array: ...
