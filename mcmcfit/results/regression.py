@@ -11,13 +11,14 @@ import pandas as pd
 from mcmcfit._errors import InputError
 from mcmcfit._inputs.design import Formula, Rows
 from mcmcfit._types import Array
-from mcmcfit.results.analysis import checks, figures, loo, marginal, prediction
+from mcmcfit.results.analysis import checks, loo, marginal, prediction
 from mcmcfit.results.analysis.blocks import pick, streams
 from mcmcfit.results.analysis.effects import Effects
 from mcmcfit.results.analysis.evidence import Evidence, Joint, integrate
 from mcmcfit.results.chain import Chain
 from mcmcfit.results.family import Family
 from mcmcfit.results.inference_data import Groups, Variable
+from mcmcfit.results.plots.predictions import curve
 
 
 class RegressionFit(Chain):
@@ -98,7 +99,7 @@ class RegressionFit(Chain):
     ) -> Any:
         """A Matplotlib figure of `predict_along`, which takes the `options`."""
         table = self.predict_along(variable, by, **options)
-        return figures.curve(table, variable, self._response_name, ax)
+        return curve(table, variable, self._response_name, ax)
 
     def predictive_check(
         self,

@@ -10,9 +10,9 @@ from mcmcfit._engine.machine import memory_limit
 from mcmcfit._errors import InputError, suggestion
 from mcmcfit._inputs.design import Rows
 from mcmcfit._types import Array
-from mcmcfit.results.analysis import figures
 from mcmcfit.results.analysis.blocks import in_parallel, pick, spans, streams
 from mcmcfit.results.analysis.prediction import simulated
+from mcmcfit.results.plots import predictions
 
 if TYPE_CHECKING:
     from mcmcfit.results.regression import RegressionFit
@@ -43,7 +43,7 @@ class PredictiveCheck:
 
     def plot(self, ax: Any = None) -> Any:
         """A histogram of the replications with the observed value marked, as a figure."""
-        return figures.statistic(self.name, self.observed, self.replicated, self.p_value, ax)
+        return predictions.statistic(self.name, self.observed, self.replicated, self.p_value, ax)
 
     def __repr__(self) -> str:
         low, high = np.quantile(self.replicated, [0.025, 0.975])
@@ -111,6 +111,6 @@ def predictive_check(
 def plot_predictive(fit: "RegressionFit", draws: int, seed: Any, ax: Any) -> Any:
     rows = unweighted(fit._rows)
     observed, replicated = np.asarray(rows.y, float), replications(fit, rows, draws, seed)
-    return figures.distribution(
+    return predictions.distribution(
         fit._response_name, observed, replicated, fit._family.categories, ax
     )
