@@ -3,12 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY, isfinite
 
-from mcmcfit._kernels.indicators cimport Indicators
 from mcmcfit._kernels.linalg cimport add_scaled, combine, dot
-from mcmcfit._kernels.loadings cimport Loadings
-from mcmcfit._kernels.orientation cimport Orientation
-from mcmcfit._kernels.scores cimport Scores
-from mcmcfit._kernels.target cimport Target
 from mcmcfit._kernels.variates cimport bitgen_t, fill_normal
 
 
@@ -20,24 +15,6 @@ cdef class Factors(Target):
     A `stretch` (A, B) first adds B' A (parameters - centre) to the parameters. A draw is
     shift + scale * values[shown] once they are oriented, then the scores if they are stored.
     """
-
-    cdef Loadings loadings
-    cdef Indicators indicators, scorer
-    cdef Scores sampled
-    cdef Orientation orientation
-    cdef Py_ssize_t factors, parameters, rows, columns, rank
-    cdef bint store_scores
-    cdef const int* shown
-    cdef const double* shift
-    cdef const double* scale
-    cdef const double* stretch
-    cdef const double* origin
-    cdef double* stretched
-    cdef double* amounts
-    cdef double* values
-    cdef double* scores
-    cdef double* noise
-    cdef double* score_sums
 
     def __init__(self, state, /, *, loadings, orientation, shown, shift, scale, bint store_scores,
                  indicators=None, scorer=None, sampled=None, stretch=None, centre=None):
@@ -82,7 +59,7 @@ cdef class Factors(Target):
             self.unpack(points)
             total = self.loadings.log_prior()
             if self.sampled is None:
-                total += self.indicators.log_density(self.loadings.table, self.loadings.variances)
+                total += self.indicators.log_density(self.loadings.scaled, self.loadings.variances)
             else:
                 total += self.sampled.log_density(self.loadings, points + self.parameters)
             out[i] = total if isfinite(total) else -INFINITY
@@ -95,8 +72,8 @@ cdef class Factors(Target):
         self.unpack(point)
         self.loadings.begin_slopes()
         if self.sampled is None:
-            self.indicators.gradient(self.loadings.table, self.loadings.variances,
-                                     self.loadings.by_table, self.loadings.by_log_variances)
+            self.indicators.gradient(self.loadings.scaled, self.loadings.variances,
+                                     self.loadings.by_scaled, self.loadings.by_log_variances)
         else:
             self.sampled.force(self.loadings, point + size, out + size)
         self.loadings.finish_slopes(out)
@@ -126,7 +103,7 @@ cdef class Factors(Target):
         cdef double* scores = self.scores
         cdef double* sums = self.score_sums
         if self.sampled is None:
-            self.scorer.scores(self.loadings.table, self.loadings.variances, self.noise, scores)
+            self.scorer.scores(self.loadings.scaled, self.loadings.variances, self.noise, scores)
         else:
             self.sampled.guide.aim(self.loadings)
             self.sampled.guide.place(noise, scores)

@@ -20,6 +20,7 @@ cdef class Guide(Part):
     cdef float* noise
     cdef void aim(self, Loadings loadings) noexcept nogil
     cdef double place(self, const double* noise, double* scores) noexcept nogil
+    cdef void standardise(self, const double* scores, double* noise) noexcept nogil
     cdef void place_roughly(self, const double* noise, float* scores) noexcept nogil
     cdef void pass_back(self, Loadings loadings, float* by_scores, double* by_noise) noexcept nogil
     cdef void sum_over_rows(self, Loadings loadings, float* by_scores) noexcept nogil

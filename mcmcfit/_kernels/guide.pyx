@@ -88,6 +88,19 @@ cdef class Guide(Part):
             scores += rows
         return total
 
+    cdef void standardise(self, const double* scores, double* noise) noexcept nogil:
+        """The inverse of `place`."""
+        cdef Py_ssize_t i, k, m, size = self.factors, rows = self.rows
+        cdef const float* means
+        cdef double scale
+        for k in range(size - 1, -1, -1):
+            means, scale = self.means + k * self.step, 1 / self.root[k * (size + 1)]
+            for i in range(rows):
+                noise[k * rows + i] = scale * (scores[k * rows + i] - means[i])
+            for m in range(k + 1, size):
+                add_scaled(noise + k * rows, -scale * self.root[k * size + m], noise + m * rows,
+                           rows)
+
     cdef void place_roughly(self, const double* noise, float* scores) noexcept nogil:
         cdef Py_ssize_t i, k, m, size = self.factors, rows = self.rows, step = self.step
         cdef float* rounded = self.noise

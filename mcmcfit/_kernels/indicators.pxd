@@ -7,7 +7,7 @@ cdef class Indicators(Part):
     cdef const double* seen
     cdef const double* ones
     cdef const double* counts
-    cdef const double* sums
+    cdef double* sums
     cdef const double* table
     cdef double* weights
     cdef double* plane_weights
@@ -18,6 +18,7 @@ cdef class Indicators(Part):
     cdef double* unit
     cdef double* value_sums
     cdef double* plane_sums
+    cdef void add_up(self) noexcept nogil
     cdef void prepare(self, const double* table, const double* variances) noexcept nogil
     cdef double log_density(self, const double* table, const double* variances) noexcept nogil
     cdef void gradient(self, const double* table, const double* variances, double* by_table,

@@ -38,9 +38,8 @@ cdef class Indicators(Part):
         self.values = self.bind(values, values.size)
         self.seen = self.bind(seen, self.holed * self.rows)
         self.ones, self.counts = self.bind(ones, self.rows), self.bind(counts, self.rows)
-        observed = np.append(seen @ counts, np.full(self.variables - self.holed, counts.sum()))
-        sums = np.column_stack([observed, values @ ones, np.einsum("ji,ji->j", values, values)])
-        self.sums = self.bind(sums, 3 * self.variables)
+        self.sums = self.scratch(3 * self.variables)
+        self.add_up()
         self.weights = self.scratch(factors * self.variables)
         self.value_sums = self.scratch(factors * self.variables)
         self.plane_weights = self.scratch(self.planes * self.holed)
@@ -51,6 +50,17 @@ cdef class Indicators(Part):
         self.square = self.scratch(self.entries * self.step)
         self.unit = self.scratch(self.step)
         fill(self.unit, 1, self.step)
+
+    cdef void add_up(self) noexcept nogil:
+        """Set each variable's count, sum and sum of squares."""
+        cdef Py_ssize_t j, rows = self.rows
+        cdef const double* values
+        for j in range(self.variables):
+            values = self.values + j * rows
+            self.sums[3 * j] = (dot(self.seen + j * rows, self.counts, rows) if j < self.holed
+                                else dot(self.ones, self.ones, rows))
+            self.sums[3 * j + 1] = dot(values, self.ones, rows)
+            self.sums[3 * j + 2] = dot(values, values, rows)
 
     cdef void prepare(self, const double* table, const double* variances) noexcept nogil:
         """Take the (variable, intercept and loadings) table that the other methods then use."""

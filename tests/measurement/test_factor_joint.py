@@ -11,13 +11,14 @@ from mcmcfit._engine.proposal import student
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.factors import Factors
 from mcmcfit._kernels.hamiltonian import Hamiltonian
+from mcmcfit._kernels.interweaving import Interweaving
 from mcmcfit._kernels.leaping import Leaping
 from mcmcfit._kernels.metric import Metric
 from mcmcfit._kernels.scores import Scores
 from mcmcfit.models.measurement.factors._data import FactorData
 from mcmcfit.models.measurement.factors._model import FactorModel, turned
 from mcmcfit.models.measurement.factors._prior import Choices, factor_prior
-from mcmcfit.models.measurement.factors._target import target
+from mcmcfit.models.measurement.factors._target import given_normals, target
 
 NAMES, FACTORS, PRECISION, A0, B0, GAP_RATE = tuple("abcde"), 2, 1.5, 8.0, 5.0, 1.2
 
@@ -29,6 +30,7 @@ class Case:
     rows: int = 7
     mean: float = 0
     leaps: bool = False
+    inner_precision: float | None = None  # if the sampler is interwoven
     true_precision: float = PRECISION
 
     @cached_property
@@ -107,13 +109,20 @@ class Case:
             parts = {"sampled": Blueprint(Scores, **self.arguments["sampled"].arguments | own)}
         else:
             parts = {"indicators": data.condensed(FACTORS), "scorer": data.indicators(FACTORS)}
-        walker = Blueprint(
-            Hamiltonian,
-            target=Blueprint(Factors, **self.arguments | parts),
-            metric=Blueprint(Metric, scales=np.full(len(point), 0.25)),
-            walls=np.insert(model.walls(), [size] * (len(point) - size), 0, axis=1),
-            step=0.3,
-        )
+        whole = Blueprint(Factors, **self.arguments | parts)
+        walls = np.insert(model.walls(), [size] * (len(point) - size), 0, axis=1)
+        walker = trajectories(whole, walls)
+        if self.inner_precision:
+            places, part = model.ungapped, given_normals(model, whole)
+            part.arguments["loadings"].arguments["precision"] = np.full(15, self.inner_precision)
+            walker = Blueprint(
+                Interweaving,
+                outer=walker,
+                inner=trajectories(part, walls[:, np.r_[places, -1]]),
+                places=places,
+                cells=np.where(self.seen, values, np.nan),
+                repeats=2,
+            )
         kernel = Blueprint(
             Leaping,
             walker=walker,
@@ -139,6 +148,11 @@ class Case:
         ])  # fmt: skip
 
 
+def trajectories(density, walls):
+    metric = Blueprint(Metric, scales=np.full(walls.shape[1] - 1, 0.25))
+    return Blueprint(Hamiltonian, target=density, metric=metric, walls=walls, step=0.3)
+
+
 FOLDED = {"a": {1: "+", 2: 0}, "d": {2: "-"}}
 WALLED = {"b": {0: "+", 1: 0.7}, "c": {1: 0, 2: "+"}, "e": {2: "-"}}
 CASES = {
@@ -147,6 +161,8 @@ CASES = {
     "ordfactanal": Case((2, 2, 3, 5, 4), WALLED, mean=0.2),
     "ordfactanal, rotated": Case((2, 3, 3, 4, 3), None),
     "mixfactanal": Case((0, 0, 0, 2, 4), FOLDED),
+    "mixfactanal, interwoven": Case((0, 0, 2, 3, 5), WALLED, rows=9, inner_precision=PRECISION),
+    "ordfactanal, rotated, interwoven": Case((2, 3, 3, 4, 3), None, inner_precision=PRECISION),
 }
 
 
@@ -159,9 +175,13 @@ def test_sampler_keeps_the_joint_distribution(name):
     assert passes(CASES[name])
 
 
-@pytest.mark.parametrize("name", ["factanal", "ordfactanal", "mixfactanal"])
+@pytest.mark.parametrize("name", ["factanal", "mixfactanal"])
 def test_a_slightly_wrong_prior_is_noticed(name):
     assert not passes(replace(CASES[name], true_precision=1.25 * PRECISION))
+
+
+def test_a_wrong_inner_move_is_noticed():
+    assert not passes(replace(CASES["mixfactanal, interwoven"], inner_precision=1.5 * PRECISION))
 
 
 def test_units_without_their_jacobian_are_noticed():

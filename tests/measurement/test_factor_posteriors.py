@@ -113,6 +113,11 @@ def test_chains_agree_on_a_factor_too_many():
     assert fit.info["converged"] and "rotated (Procrustes)" in str(fit.info["notes"])
 
 
+def test_an_ordinal_factor_too_many_converges_soon():
+    fit = mf.ordfactanal(indicators(200, [0.75] * 6)[0].round().clip(-2, 2), factors=2, seed=1)
+    assert "with and without the scores" in fit.info["sampler"] and fit.info["mcmc"] <= 4000
+
+
 def test_a_heywood_case_converges():
     fit = mf.factanal(indicators(20_000, [1, 0.6, 0.5, 0.3])[0], factors=1, seed=1)
     assert fit["Psi[a]"].min() > 0 and fit["Psi[a]"].mean() < 0.06 and fit.info["mcmc"] <= 4000

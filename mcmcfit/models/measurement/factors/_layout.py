@@ -21,8 +21,6 @@ from mcmcfit.models.measurement.factors._target import target
 MOST_DENSE = 300
 # A mirror image whose log density is this much lower is never worth a visit.
 HOPELESS = 40
-# A weak factor's passage from one variable to another is a matter of chance, not of momentum.
-DIFFUSE_DURATION = 3.5
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,6 @@ class Layout:
     centre: Array  # the parameters
     root: Array  # of their covariance, or just their sds
     noise: Array  # (factor, row); no rows if the scores are integrated out
-    diffuse: bool = False  # so that longer trajectories would not pay
 
     @classmethod
     def guessed(cls, model: FactorModel, store_scores: bool, rng: Generator) -> "Layout":
@@ -51,8 +48,7 @@ class Layout:
         sds, logs = model.rescaled(precision**-0.5, logs, 1 / model.extents(table, logs))
         root = model.coordinates(sds, (model.coded(logs + spread) - model.coded(logs - spread)) / 2)
         noise = rng.standard_normal((model.factors, data.seen.shape[1] * data.levels.any()))
-        root = np.diag(root) if len(root) <= MOST_DENSE else root
-        layout = cls(model, target(model, store_scores), centre, root, noise)
+        layout = cls(model, target(model, store_scores), centre, as_root(root), noise)
         return layout.checked(layout.point)
 
     @property
@@ -63,10 +59,6 @@ class Layout:
     def dense(self) -> bool:
         return self.root.ndim == 2
 
-    def having(self, **arguments: Any) -> "Layout":
-        """With further arguments for the target."""
-        return replace(self, target=Blueprint(Factors, **self.target.arguments | arguments))
-
     def checked(self, points: Array) -> "Layout":
         if not np.isfinite(self.target.build().log_density(points)).all():
             raise InputError(
@@ -75,10 +67,11 @@ class Layout:
             )
         return self
 
-    def trajectories(self, walls: Array) -> Blueprint[Hamiltonian]:
+    def trajectories(self, walls: Array, **tuning: Any) -> Blueprint[Hamiltonian]:
         model, scales, sizes = self.model, np.ones(self.noise.size), np.ones(self.noise.size, int)
         if not self.dense:
-            blocks = np.unique(model.owners[model.free], return_counts=True)[1]
+            free = self.target.arguments["loadings"].arguments["free"]
+            blocks = np.unique(model.owners[free], return_counts=True)[1]
             scales, sizes = np.r_[self.root, scales], np.r_[blocks, sizes]
         if (stretch := self.target.arguments.get("stretch")) is not None:
             extra = walls[:, :-1] @ stretch[1].T @ stretch[0]
@@ -88,13 +81,10 @@ class Layout:
             Hamiltonian,
             target=self.target,
             metric=Blueprint(Metric, root=root, scales=scales, sizes=sizes),
-            walls=np.hstack(
-                [walls[:, :-1], np.zeros((len(walls), self.noise.size)), walls[:, -1:]]
-            ),
+            walls=np.insert(walls, np.full(self.noise.size, -1), 0, axis=1),
             step=0.3,
             acceptance=0.9,  # small variances and weak factors make the curvature vary
-            duration=DIFFUSE_DURATION if self.diffuse else np.pi / 2,
-            tune_duration=not self.diffuse,
+            **tuning,
         )
 
     def pilot(
@@ -148,7 +138,8 @@ class Layout:
         axes, sds = self._spread_along(basis * self.root)
         basis, gains = axes.T @ basis, np.maximum(0.7 * sds, 1)[:, None] - 1
         stretch = np.array([basis / self.root, gains * basis * self.root])
-        return self.having(stretch=stretch, centre=self.centre)
+        arguments = self.target.arguments | {"stretch": stretch, "centre": self.centre}
+        return replace(self, target=Blueprint(Factors, **arguments))
 
     def start(self, given: Array, rng: Generator) -> Array:
         """An overdispersed point, with the user's values where they are not NaN."""
@@ -162,3 +153,7 @@ class Layout:
             point -= np.linalg.solve(gains, stretch[0] @ (point - self.centre)) @ stretch[1]
         noise = 0.9 * self.noise + 0.5 * rng.standard_normal(self.noise.shape)
         return np.concatenate([point, noise.ravel()])
+
+
+def as_root(sds: Array) -> Array:
+    return np.diag(sds) if len(sds) <= MOST_DENSE else sds

@@ -49,13 +49,18 @@ class FactorModel:
             raise InputError("lambda_constraints fix every parameter; leave at least one free.")
         free = np.flatnonzero(np.r_[~self.held.ravel(), np.ones(len(rough.logs), bool)])
         self.free = free[np.argsort(self.owners[free], kind="stable")]
+        self.ungapped = np.flatnonzero(self.free < self.cells + count)  # among the coordinates
         # The prior keeps a variance above about its scale, and the data know it to 1 / sqrt(rows).
         scales = np.r_[prior.variance_scales, np.full(count - data.continuous, 0.1)]
         knees = np.where(data.levels, 5, 1.2) * np.sqrt(scales / data.seen.sum(1))
         self.knees = np.r_[knees, self.standins.gaps / 4]
         self.bends = np.r_[np.maximum(np.log(0.3 / scales) / 2, 1), 1 + 5 / (data.between() + 1)]
-        # Only where a factor is weak can one ordinal variable become it, and its loadings soar.
-        self.growth = 1 / (1 + rough.least_information)
+        # Chance alone gives a factor about 2 sqrt(variables / rows) of information.
+        information, rows = rough.least_information, data.seen.shape[1]
+        self.weak = information < 1 + 2 * np.sqrt(count / rows)
+        self.nearly_normal = not self.weak and (rows >= 150 or information > 20)
+        # Otherwise an ordinal variable can come close to a factor, and its loadings then soar.
+        self.growth = 1 / (1 + information) if self.nearly_normal else 1.0
         variances, squares = np.exp(rough.logs[:count]), (rough.table[:, 1:] ** 2).sum(1)
         totals = variances + squares
         self.shares = self.standins.shares * np.sqrt(totals / (variances + self.growth * squares))

@@ -11,13 +11,15 @@ from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Settings
 from mcmcfit._errors import InputError
 from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.interweaving import Interweaving
 from mcmcfit._kernels.leaping import Leaping
 from mcmcfit._kernels.student import StudentMixture
 from mcmcfit._kernels.target import TargetKernel
 from mcmcfit._types import Generator, State
-from mcmcfit.models.measurement.factors._layout import Layout
+from mcmcfit.models.measurement.factors._layout import Layout, as_root
 from mcmcfit.models.measurement.factors._model import FactorModel, turned
 from mcmcfit.models.measurement.factors._starts import admissible
+from mcmcfit.models.measurement.factors._target import given_normals
 
 # A mode with less than exp(-NEGLIGIBLE) of the largest one's mass is left out.
 NEGLIGIBLE = 7
@@ -38,21 +40,17 @@ def plan(
     given, scores = np.split(settings.starts(names), [len(model.names)], axis=1)
     if not np.isnan(scores).all():
         raise InputError("start cannot set the scores, phi: they follow from the loadings.")
-    layout, rows = Layout.guessed(model, bool(score_names), rng), model.data.seen.shape[1]
-    # Well-measured factors, and many rows or variables, make the posterior nearly normal.
-    regular = model.rough.least_information > (1 if rows >= 150 else 20)
+    layout = Layout.guessed(model, bool(score_names), rng)
     modes = [layout]
     if ordinal:  # with scores among the coordinates, a mode is not a typical point
-        layout = replace(layout, diffuse=layout.dense and not regular)
         modes = [layout.pilot(model.walls(), rng, 50, burnin=10**9)[0]]
     elif layout.dense:
         modes = _modes(layout)
-    layout, regular = modes[0], regular and len(modes) == 1
+    layout, regular = modes[0], model.nearly_normal and len(modes) == 1
     mirrors = layout.hopeful_mirrors()
     if regular and not len(mirrors) and (ordinal or not layout.dense):
         layout = modes[0] = layout.shaped() if layout.dense else layout.stretched()
-    kernel: Blueprint[TargetKernel] = layout.trajectories(model.walls())
-    sampler = "Hamiltonian Monte Carlo" + " with the scores integrated out" * (not ordinal)
+    kernel, sampler = _local_sampler(layout)
     leaps: dict[str, Any] = {}
     if len(modes) > 1 and len(layout.centre) <= MOST_LEAPING:
         leaps = {"proposal": _proposal(modes, rng), "walls": model.walls(), "leaps": 6}
@@ -66,13 +64,38 @@ def plan(
         kernel,
         names,
         sampler,
-        burnin=200 if regular and layout.dense else 500,
+        burnin=500 if not layout.dense else 200 if regular else 300,
         length=500 if regular and layout.noise.size > 2000 else 1000,
         cap=40 if layout.noise.size > 2000 else 100,
         fixed=fixed,
         advice=ADVICE,
     )
     return recipe, [{"position": point} for point in points]
+
+
+def _local_sampler(layout: Layout) -> tuple[Blueprint[TargetKernel], str]:
+    model, data, walls = layout.model, layout.model.data, layout.model.walls()
+    (count, rows), name = data.seen.shape, "Hamiltonian Monte Carlo"
+    if not data.levels.any():
+        return layout.trajectories(walls), f"{name} with the scores integrated out"
+    # Where binary or missing cells leave much of the normals unknown, their draws hold back the
+    # loadings as much as the scores do.
+    known = (data.seen.mean(1) / (1 + model.standins.blurs)).mean()
+    if not model.weak or rows <= count or known < 2 / 3:
+        return layout.trajectories(walls), name
+    places = model.ungapped
+    root = as_root((np.diag(layout.root) if layout.dense else layout.root)[places])
+    target = given_normals(model, layout.target)
+    inner = Layout(model, target, layout.centre[places], root, layout.noise[:, :0])
+    kernel = Blueprint(
+        Interweaving,
+        outer=layout.trajectories(walls, duration=2, tune_duration=False),
+        inner=inner.trajectories(walls[:, np.r_[places, -1]]),
+        places=places,
+        cells=np.where(data.seen, data.values, np.nan),
+        repeats=min(rows // (4 * count) + 1, 30),  # about as much work as the outer sweep
+    )
+    return kernel, f"{name}, with and without the scores in turn"
 
 
 def _modes(layout: Layout) -> list[Layout]:

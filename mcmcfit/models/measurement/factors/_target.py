@@ -7,6 +7,7 @@ import numpy as np
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.factors import Factors
 from mcmcfit._kernels.gauge import Gauge
+from mcmcfit._kernels.indicators import Indicators
 from mcmcfit._kernels.loadings import Loadings
 from mcmcfit._kernels.scores import Scores
 from mcmcfit.models.measurement.factors._model import FactorModel, with_intercept
@@ -32,6 +33,25 @@ def target(model: FactorModel, store_scores: bool) -> Blueprint[Factors]:
         store_scores=store_scores,
         **parts,
     )
+
+
+def given_normals(model: FactorModel, whole: Blueprint[Factors]) -> Blueprint[Factors]:
+    """The inner target of `Interweaving`, which fills in its data."""
+    count, rows = model.data.seen.shape
+    first = np.arange(count + 8 - count % 8) == 0
+    values = np.zeros((count, len(first)))
+    indicators = Blueprint(
+        Indicators,
+        values=values,
+        seen=values[:0],
+        ones=np.sqrt(rows) * first,
+        counts=rows * first,
+        factors=model.factors,
+    )
+    loadings = whole.arguments["loadings"].arguments
+    loadings = loadings | {"free": model.free[model.ungapped], "middles": 0 * loadings["middles"]}
+    parts = {"loadings": Blueprint(Loadings, **loadings), "indicators": indicators, "sampled": None}
+    return Blueprint(Factors, **whole.arguments | parts)
 
 
 def _loadings(model: FactorModel) -> Blueprint[Loadings]:
