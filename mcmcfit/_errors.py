@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import FrameType
 
 # Our decorators put a frame of contextlib between the user and a sampler.
@@ -52,3 +52,10 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     if near:
         return f"Did you mean {' or '.join(repr(str(folded[key])) for key in near)}?"
     return f"Choose from {listed(folded.values(), 8)}."
+
+
+def choice(what: str, value: object, known: Collection[str]) -> str:
+    """An argument that must name one of a few things."""
+    if not isinstance(value, str) or value not in known:
+        raise InputError(f"There is no {what} {value!r}. {suggestion(value, known)}")
+    return value
