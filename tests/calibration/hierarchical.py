@@ -59,9 +59,14 @@ def ecological(model):
     return simulate_and_fit
 
 
+def binary(eta, rng):
+    return rng.binomial(1, special.expit(eta))
+
+
 CASES = {
     "hregress": mixed(mf.hregress, lambda eta, rng: eta, c0=6, d0=2),
-    "hlogit": mixed(mf.hlogit, lambda eta, rng: rng.binomial(1, special.expit(eta))),
+    "hlogit": mixed(mf.hlogit, binary),
+    "hlogit, overdispersed": mixed(mf.hlogit, binary, overdispersion=True, c0=6, d0=2),
     "hpoisson": mixed(mf.hpoisson, lambda eta, rng: rng.poisson(np.exp(eta))),
     "hpoisson, overdispersed": mixed(
         mf.hpoisson, lambda eta, rng: rng.poisson(np.exp(eta)), overdispersion=True, c0=6, d0=2

@@ -123,14 +123,14 @@ def test_counts(family, trials, wrong):
     def transition(row, data, rng):
         y, eta, errors = data
         panels, lone = arguments["panels"].copy(), arguments["lone"].copy()
-        panels[:, 1] = pack(groups.sizes[held], [y[order]], packed, erring)[0][:, 0]
+        panels[1] = pack(groups.sizes[held], [y[order]], packed, erring)[0][0]
         lone[1] = y[order][~packed]
         likelihood = Blueprint(GroupedCounts, **arguments | {"panels": panels, "lone": lone})
         built, size = likelihood.build(), 6 + noisy
         effects = row[size:].reshape(2, 5)[:, held]
         point = _counts.position(built, built.point_of(row[:size])[: size - 1], effects, rng)
         if erring:
-            weight, response = panels[0, -2:, 0, :10]
+            weight, response = panels[-2:, 0, 0, :10]
             sd = (row[6] / (1 + weight * row[6])) ** 0.5
             point[-16:-6] = errors[order] / sd - sd * weight * (response - eta[order])
         root, walls = 0.5 * np.eye(size - 1), np.zeros((0, size))

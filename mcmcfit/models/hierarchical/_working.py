@@ -8,6 +8,7 @@ import numpy as np
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.grouped import Grouped
 from mcmcfit._kernels.grouped_counts import GroupedCounts
+from mcmcfit._kernels.kernel import aligned_zeros
 from mcmcfit._types import Array
 from mcmcfit.models.hierarchical._families import GroupedCountFamily
 from mcmcfit.models.hierarchical._groups import Groups
@@ -161,7 +162,7 @@ def _predicted(rough: Conditional, groups: Groups, counts: Counts) -> tuple[Arra
 def pack(sizes: Array, columns: list[Array], kept: Array, flat: bool) -> tuple[Array, Array]:
     """Cut the `kept` rows' groups into lanes of one depth, so that loops need no lookups."""
     if not len(sizes):
-        return np.zeros((0, len(columns), 1, LANES)), np.zeros(0, np.intc)
+        return np.zeros((len(columns), 0, 1, LANES)), np.zeros(0, np.intc)
     depths = np.arange(1, 2 if flat else 33)
     lengths, tally = np.unique(sizes, return_counts=True)
     needed = -(-(tally @ -(-lengths[:, None] // depths)) // LANES)
@@ -174,8 +175,9 @@ def pack(sizes: Array, columns: list[Array], kept: Array, flat: bool) -> tuple[A
     owners[: lanes.sum()] = np.repeat(np.arange(len(sizes)), lanes)
     gaps = depth * lanes - sizes
     places = np.arange(sizes.sum()) + np.repeat(gaps.cumsum() - gaps, sizes)
-    panels, spaced = np.empty((count, len(columns), depth, breadth)), np.zeros(len(owners) * depth)
+    spaced = np.zeros(len(owners) * depth)
+    panels = aligned_zeros(len(columns) * len(spaced)).reshape(-1, count, depth, breadth)
     for j, column in enumerate(columns):
         spaced[places] = column[kept]
-        panels[:, j] = spaced.reshape(count, breadth, depth).mT
+        panels[j] = spaced.reshape(count, breadth, depth).mT
     return panels, owners
