@@ -11,6 +11,15 @@ import pandas as pd
 from mcmcfit._errors import InputError, suggestion
 from mcmcfit._types import Array
 
+# Other packages' arguments, and what takes their place.
+ELSEWHERE = {
+    "exposure": "In a model for counts, give its log: offset=np.log(exposure).",
+    "family": "Each family has its own function, such as regress, logit or poisson.",
+    "verbose": "Use progress=True to show a bar.",
+    **dict.fromkeys(["draws", "iter", "n_iter"], "mcmc= sets the iterations of each chain."),
+    **dict.fromkeys(["random_seed", "random_state"], "Use seed=."),
+}
+
 
 class Options(TypedDict, total=False):
     """The keyword arguments that every sampler takes; docs/sampling.md describes them."""
@@ -39,7 +48,7 @@ class Settings:
 
     def __init__(self, **options: Unpack[Options]) -> None:
         for name in options.keys() - Options.__optional_keys__:
-            advice = suggestion(name, Options.__annotations__)
+            advice = ELSEWHERE.get(name) or suggestion(name, Options.__annotations__)
             raise TypeError(f"Unexpected keyword argument {name!r}. {advice}")
         mcmc, burnin = options.get("mcmc"), options.get("burnin")
         self.chains = whole_number("chains", options.get("chains", 4), 1)

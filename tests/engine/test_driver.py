@@ -166,3 +166,5 @@ def test_bad_options(options, message):
 def test_an_unknown_argument_is_a_type_error():
     with pytest.raises(TypeError, match="Did you mean 'burnin'"):
         logit(burn_in=10)
+    with pytest.raises(TypeError, match=r"offset=np\.log"):
+        logit(exposure="age")
