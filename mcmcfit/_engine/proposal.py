@@ -11,6 +11,8 @@ from mcmcfit._kernels.student import StudentMixture
 from mcmcfit._kernels.target import Target
 from mcmcfit._types import Array, Generator
 
+GRADIENT_PAIRS = 8
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -77,6 +79,36 @@ def fit_proposal(target: Target, mode: Mode, rng: Generator, size: int = 1024) -
         if gain < 1.1 or best.inefficiency < 1.7:
             break
     return best
+
+
+def match_gradients(target: Target, mode: Mode, rng: Generator, size: int) -> Trial:
+    """A nearly normal t, moved and scaled until the target's gradients are those of a normal.
+
+    That takes a few dozen gradients in any dimension, where matching moments by weights needs
+    more points than the dimension's square.
+    """
+    centre, root = mode.point, mode.root
+    for _ in range(2):
+        normals = rng.standard_normal((GRADIENT_PAIRS, target.dim))
+        normals = np.vstack([normals, -normals])
+        slopes = np.array([target.gradient_at(at) for at in centre + normals @ root.T]) @ root
+        stiffness = -np.vdot(normals, slopes) / np.vdot(normals, normals)
+        if not 0.25 < stiffness < 4:
+            break
+        centre, root = centre + root @ slopes.mean(0) / stiffness, root / np.sqrt(stiffness)
+    return try_out(target, centre, root, _lightest_tails(target, centre, root, rng), rng, size)
+
+
+def _lightest_tails(target: Target, centre: Array, root: Array, rng: Generator) -> float:
+    """The most degrees of freedom at which a chain would not stick half as far out again."""
+    normals = rng.standard_normal((128, target.dim))
+    normals[32:] *= 1.5
+    logs, squares = target.log_density(centre + normals @ root.T), (normals**2).sum(1)
+    for df in np.geomspace(max(4, target.dim / 16), 1, 4) * target.dim:
+        log_weights = logs + (df + target.dim) / 2 * np.log1p(squares / df)
+        if log_weights[32:].max() < np.median(log_weights[:32]) + 1.5:
+            break
+    return float(df)
 
 
 def _refitted(trial: Trial) -> tuple[Array, Array, float]:

@@ -108,7 +108,8 @@ def weak_normal(x: Array, weights: Array, *, unit: float = 1, level: float = 0) 
     """One sd of a predictor moves eta by N(0, (2.5 unit)^2); at their means it is near `level`."""
     shares = weights / weights.sum()
     means = shares @ x
-    constant = np.array([(column == column[0]).all() for column in x.T], bool)
+    counted = slice(None) if weights.all() else weights > 0
+    constant = np.array([np.ptp(column[counted]) == 0 for column in x.T], bool)
     sds = np.sqrt([shares @ (column - mean) ** 2 for column, mean in zip(x.T, means, strict=True)])
     root, centre = np.diag(np.where(constant, abs(means) + (means == 0), sds)), np.zeros(len(means))
     intercepts = np.flatnonzero(constant & (means != 0))

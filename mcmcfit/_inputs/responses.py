@@ -62,7 +62,11 @@ def successes(column: pd.Series, trials: pd.Series | None) -> tuple[Array, list[
             "Recode it as 0 and 1."
         )
     failure, success = labels.categories.tolist()
-    return labels.codes.astype(float), [f"Success is {success!r}, and failure {failure!r}."]
+    # Sorting puts capitals first, which would make "Yes" the failure beside "no".
+    if not labels.ordered and {type(failure), type(success)} == {str} and failure < success:
+        failure, success = sorted([failure, success], key=str.casefold)
+    won = np.asarray(labels == success, float)
+    return won, [f"Success is {success!r}, and failure {failure!r}."]
 
 
 def categories(column: pd.Series) -> tuple[Array, tuple[str, ...]]:

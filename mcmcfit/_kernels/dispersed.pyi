@@ -14,17 +14,3 @@ class Dispersed(RowLikelihood):
         units: Array,
         floors: Array | None = None,
     ) -> None: ...
-
-class NegativeBinomial(Dispersed):
-    def __init__(
-        self,
-        state: State,
-        /,
-        *,
-        panels: Blueprint[Panels],
-        shift: Array,
-        basis: Array,
-        values: Array,
-        frequencies: Array,
-        rho: float,
-    ) -> None: ...

@@ -5,9 +5,15 @@ cdef enum:
     PANEL = 256  # rows to a panel, which then stays in the fastest cache for a whole batch
 
 
-cdef inline double curvature_step() noexcept nogil:
-    """Half the span of the difference of slopes that stands for a row's curvature."""
-    return 1e-4
+cdef struct Ball:
+    # The points within `radius` standard deviations of `centre`, and each coordinate's deviation.
+    const double* centre
+    const double* spreads
+    double radius
+
+
+cdef inline double cube(double x) noexcept nogil:
+    return x * x * x
 
 
 cdef class Likelihood(Target):
@@ -35,12 +41,13 @@ cdef class Panels(Part):
     cdef const float* float_weight
     cdef const float* float_response
     cdef int make_floats(self) except -1
+    cdef double* at(self, Py_ssize_t row) noexcept nogil
 
 
 cdef class RowLikelihood(Likelihood):
     cdef Panels panels
     cdef bint factored
-    cdef readonly bint bounded
+    cdef readonly Py_ssize_t swing_count
     cdef double* eta
     cdef double* spare
     cdef float* float_eta
@@ -51,8 +58,18 @@ cdef class RowLikelihood(Likelihood):
                      Py_ssize_t count, const double* point, double* gradient) noexcept nogil
     cdef void float_slopes(self, float* eta, const float* response, const float* weight,
                            Py_ssize_t count, const double* point, double* gradient) noexcept nogil
-    cdef void bound_third(self, double* eta, const double* reach, Py_ssize_t count) noexcept nogil
-    cdef void multiply(self, const double* points, int count, Py_ssize_t start,
-                       int rows) noexcept nogil
+    cdef double power(self, const double* point) noexcept nogil
     cdef double rest(self, const double* point) noexcept nogil
     cdef void add_rest_gradient(self, const double* point, double* out) noexcept nogil
+    cdef void predict(self, double* eta, Py_ssize_t start, Py_ssize_t count,
+                      const double* point) noexcept nogil
+    cdef void multiply(self, const double* points, int count, Py_ssize_t start,
+                       int rows) noexcept nogil
+    cdef void whole_terms(self, double* eta, Py_ssize_t start, Py_ssize_t count,
+                          const double* point) noexcept nogil
+    cdef double row_term(self, Py_ssize_t row, const double* point) noexcept nogil
+    cdef void unfold(self, const double* step, double* out) noexcept nogil
+    cdef void swings(self, double* out, Py_ssize_t start, Py_ssize_t count,
+                     const double* unfolded) noexcept nogil
+    cdef void bound_third(self, double* out, Py_ssize_t start, const double* span,
+                          Ball ball) noexcept nogil

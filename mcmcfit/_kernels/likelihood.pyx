@@ -3,7 +3,7 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm
 
 from mcmcfit._kernels.linalg cimport LANES, add_scaled, combine, dot, padded, sum_of_logs
@@ -23,6 +23,8 @@ cdef Py_ssize_t MOST_FLOAT_ROWS = 1 << 18
 # The copies in use, by the id of their originals, so that chains share them and the cache.
 _float_copies = weakref.WeakValueDictionary()
 cdef Py_ssize_t WIDE = 24
+# Half the span of the difference of slopes that stands for a row's curvature.
+cdef double CURVATURE_STEP = 1e-4
 
 
 cdef class Likelihood(Target):
@@ -120,12 +122,18 @@ cdef class Panels(Part):
         self.float_weight, self.float_response = copies[2], copies[3]
         return 0
 
+    cdef double* at(self, Py_ssize_t row) noexcept nogil:
+        """A row's first column; the others follow at steps of `height`."""
+        cdef Py_ssize_t within = row % self.height
+        return <double*>self.design + (row - within) * self.columns + within
+
 
 cdef class RowLikelihood(Likelihood):
     """A weighted sum over rows of a function of eta = offset + design @ point[:columns].
 
     A model defines `terms`, `slopes` and `float_slopes`, each a plain loop for the compiler to
-    vectorise, and `rest` with its gradient for whatever is not a sum over rows.
+    vectorise, and `rest` with its gradient for whatever is not a sum over rows. One that sets
+    `swing_count` and defines `bound_third` has its tall data subsampled.
     """
 
     def __init__(self, state, /, *, panels, shift, basis, Py_ssize_t extras=0):
@@ -141,6 +149,11 @@ cdef class RowLikelihood(Likelihood):
     def rows(self):
         return self.panels.rows
 
+    @property
+    def plain_predictor(self):
+        """Whether the coefficients act only through eta, and every row is read for them."""
+        return self.panels.columns == self.coefficients
+
     cdef void terms(self, double* eta, double* factor, const double* response, Py_ssize_t count,
                     const double* point) noexcept nogil:
         """Overwrite eta with each row's log likelihood; if `factored`, less log(factor[i])."""
@@ -153,11 +166,9 @@ cdef class RowLikelihood(Likelihood):
                            Py_ssize_t count, const double* point, double* gradient) noexcept nogil:
         """As `slopes`, roughly."""
 
-    cdef void bound_third(self, double* eta, const double* reach, Py_ssize_t count) noexcept nogil:
-        """Overwrite eta with a bound on the size of the third derivative within `reach` of it.
-
-        A model that defines this sets `bounded`, and its tall data are then subsampled.
-        """
+    cdef double power(self, const double* point) noexcept nogil:
+        """What multiplies every row's term."""
+        return 1
 
     cdef double rest(self, const double* point) noexcept nogil:
         """-inf here marks a point outside the support, whose rows are then never read."""
@@ -168,15 +179,15 @@ cdef class RowLikelihood(Likelihood):
 
     cdef int log_densities(self, const double* points, Py_ssize_t count,
                            double* out) except -1 nogil:
-        cdef Py_ssize_t b, i, rows, whole, start = 0
+        cdef Py_ssize_t b, rows, whole, start = 0
         cdef Py_ssize_t height = self.panels.height, columns = self.panels.columns
+        cdef double[BATCH] sums
         cdef double* eta = self.eta
-        cdef double* factor = self.spare
         cdef const double* point
         # A wide panel overflows the fastest cache, and a matrix product then reads it fewer times.
         cdef bint wide = columns > WIDE and count >= LANES
         for b in range(count):
-            out[b] = self.rest(points + b * self.dim)
+            out[b], sums[b] = self.rest(points + b * self.dim), 0
         while start < self.panels.rows:
             rows = min(height, self.panels.rows - start)
             whole = padded(rows, LANES)
@@ -192,15 +203,31 @@ cdef class RowLikelihood(Likelihood):
                 else:
                     combine(eta, self.panels.offset + start, self.panels.design + start * columns,
                             height, point, columns, whole)
-                self.terms(eta, factor, self.panels.response + start, whole, point)
                 if self.factored and start + rows <= self.panels.plain:
-                    out[b] += sum_of_logs(factor, rows)
-                elif self.factored:
-                    for i in range(whole):
-                        eta[i] += vlog(factor[i])
-                out[b] += dot(eta, <double*>self.panels.weight + start, whole)
+                    self.terms(eta, self.spare, self.panels.response + start, whole, point)
+                    sums[b] += sum_of_logs(self.spare, rows)
+                else:
+                    self.whole_terms(eta, start, whole, point)
+                sums[b] += dot(eta, <double*>self.panels.weight + start, whole)
             start += height
+        for b in range(count):
+            out[b] += self.power(points + b * self.dim) * sums[b]
         return 0
+
+    cdef void predict(self, double* eta, Py_ssize_t start, Py_ssize_t count,
+                      const double* point) noexcept nogil:
+        """eta for some rows of one panel."""
+        combine(eta, self.panels.offset + start, self.panels.at(start), self.panels.height, point,
+                self.panels.columns, count)
+
+    cdef void whole_terms(self, double* eta, Py_ssize_t start, Py_ssize_t count,
+                          const double* point) noexcept nogil:
+        """As `terms`, with the factors' logs added in."""
+        cdef Py_ssize_t i
+        cdef double* factor = self.spare
+        self.terms(eta, factor, self.panels.response + start, count, point)
+        for i in range(count if self.factored else 0):
+            eta[i] += vlog(factor[i])
 
     cdef void multiply(self, const double* points, int count, Py_ssize_t start,
                        int rows) noexcept nogil:
@@ -254,51 +281,103 @@ cdef class RowLikelihood(Likelihood):
         self.add_rest_gradient(point, out)
         return 0
 
+    cdef double row_term(self, Py_ssize_t row, const double* point) noexcept nogil:
+        """One row's log likelihood, before its weight."""
+        self.eta[0] = self.panels.offset[row] + row_times(self.panels, row, point)
+        self.whole_terms(self.eta, row, 1, point)
+        return self.power(point) * self.eta[0]
+
+    cdef void unfold(self, const double* step, double* out) noexcept nogil:
+        """Do the part of `swings` that is the same for every row."""
+        memcpy(out, step, self.dim * sizeof(double))
+
+    cdef void swings(self, double* out, Py_ssize_t start, Py_ssize_t count,
+                     const double* unfolded) noexcept nogil:
+        """`swing_count` linear functions of a step for each row, as (function, row).
+
+        With the further coordinates' steps, they must be all that moves the row's term.
+        """
+        if count == 1:
+            out[0] = row_times(self.panels, start, unfolded)
+            return
+        memset(out, 0, count * sizeof(double))
+        combine(out, out, self.panels.at(start), self.panels.height, unfolded, self.panels.columns,
+                count)
+
+    cdef void bound_third(self, double* out, Py_ssize_t start, const double* span,
+                          Ball ball) noexcept nogil:
+        """For each row of a panel, a bound on its term's third derivative anywhere in the ball.
+
+        It holds along any step whose swings are within the row's `span`, and whose further
+        coordinates are within their spreads.
+        """
+
     def hessian_at(self, point):
-        result, axes, columns = self.rows_hessian(point), np.eye(self.dim), self.panels.columns
-        result[:columns] += differences(self.rest_gradient, point, axes[:columns])
+        return self.rows_hessian(point) + differences(self.rest_gradient, point, np.eye(self.dim))
+
+    def rows_gradient(self, point):
+        return self.gradient_at(point) - self.rest_gradient(point)
+
+    def rows_hessian(self, point):
+        result, columns = np.zeros((self.dim, self.dim)), self.panels.columns
+        result[:columns, :columns] = self._weighted_products(point)
         if columns < self.dim:
-            result[columns:] = differences(self.gradient_at, point, axes[columns:])
+            result[columns:] = differences(self.rows_gradient, point, np.eye(self.dim)[columns:])
             result[:, columns:] = result[columns:].T.copy()
         return result
 
-    def rows_hessian(self, point):
+    def _weighted_products(self, point):
         """X' W X in one pass, each row's curvature W being a difference of its slopes."""
         cdef const double[::1] at = np.ascontiguousarray(point, float)
-        cdef Py_ssize_t i, j, m, start = 0
-        cdef Py_ssize_t height = self.panels.height, columns = self.panels.columns
+        cdef Py_ssize_t i, j, start = 0
+        cdef int height = self.panels.height, columns = self.panels.columns
+        cdef int first, band, reach
+        cdef double one = 1
         cdef double* eta = self.eta
         cdef double* lower = self.spare
         cdef double* panel
-        cdef double[::1] unused = np.zeros(self.dim)
-        result = np.zeros((self.dim, self.dim))
+        cdef double[::1] unused = np.zeros(self.dim), scaled = aligned_zeros(BATCH * height)
+        result = np.zeros((columns, columns))
         cdef double[:, ::1] out = result
         with nogil:
             while start < self.panels.rows:
-                panel = <double*>self.panels.design + start * columns
-                combine(eta, self.panels.offset + start, panel, height, &at[0], columns, height)
+                panel = self.panels.at(start)
+                self.predict(eta, start, height, &at[0])
                 for i in range(height):
-                    lower[i] = eta[i] - curvature_step()
-                    eta[i] += curvature_step()
+                    lower[i] = eta[i] - CURVATURE_STEP
+                    eta[i] += CURVATURE_STEP
                 self.slopes(eta, self.panels.response + start, self.panels.weight + start, height,
                             &at[0], &unused[0])
                 self.slopes(lower, self.panels.response + start, self.panels.weight + start, height,
                             &at[0], &unused[0])
                 for i in range(height):
-                    eta[i] = (eta[i] - lower[i]) * (0.5 / curvature_step())
-                for j in range(columns):
-                    for i in range(height):
-                        lower[i] = eta[i] * panel[j * height + i]
-                    for m in range(j + 1):
-                        out[j, m] += dot(lower, panel + m * height, height)
+                    eta[i] = (eta[i] - lower[i]) * (0.5 / CURVATURE_STEP)
+                reach = 0
+                while reach < columns:  # a band of the lower triangle at a time
+                    first, band = reach, min(<int>BATCH, columns - reach)
+                    reach += band
+                    for j in range(band):
+                        for i in range(height):
+                            scaled[j * height + i] = eta[i] * panel[(first + j) * height + i]
+                    dgemm("T", "N", &reach, &band, &height, &one, panel, &height, &scaled[0],
+                          &height, &one, &out[first, 0], &columns)
                 start += height
                 if start // height % 16 == 0:
                     with gil:
                         PyErr_CheckSignals()
-        return result + np.tril(result, -1).T
+        return np.tril(result) + np.tril(result, -1).T
 
     def rest_gradient(self, const double[::1] point):
         result = np.zeros(self.dim)
         cdef double[::1] out = result
         self.add_rest_gradient(&point[0], &out[0])
         return result
+
+
+cdef inline double row_times(Panels panels, Py_ssize_t row, const double* vector) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef const double* x = panels.at(row)
+    cdef double total = 0
+    for j in range(panels.columns):
+        total += x[j * panels.height] * vector[j]
+    return total

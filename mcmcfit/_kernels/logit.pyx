@@ -2,8 +2,8 @@
 
 cimport cython
 
-from mcmcfit._kernels.likelihood cimport RowLikelihood
-from mcmcfit._kernels.vecmath cimport at_most, decay, magnitude, real, vexp
+from mcmcfit._kernels.likelihood cimport Ball, RowLikelihood, cube
+from mcmcfit._kernels.vecmath cimport at_least, at_most, decay, magnitude, real, vexp
 
 
 @cython.final
@@ -11,14 +11,17 @@ cdef class Logit(RowLikelihood):
     """Each row is a success with probability 1 / (1 + exp(-eta)); failures come negated."""
 
     def __cinit__(self, state, /, **arguments):
-        self.factored = self.bounded = True
+        self.factored, self.swing_count = True, 1
+
+    cdef double power(self, const double* point) noexcept nogil:
+        return -1
 
     cdef void terms(self, double* eta, double* factor, const double* response, Py_ssize_t count,
                     const double* point) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(count):
-            factor[i] = 1 / (1 + decay(magnitude(eta[i])))
-            eta[i] = at_most(eta[i], 0.0)
+            factor[i] = 1 + decay(magnitude(eta[i]))
+            eta[i] = at_least(-eta[i], 0.0)
 
     cdef void slopes(self, double* eta, const double* response, const double* weight,
                      Py_ssize_t count, const double* point, double* gradient) noexcept nogil:
@@ -28,11 +31,13 @@ cdef class Logit(RowLikelihood):
                            Py_ssize_t count, const double* point, double* gradient) noexcept nogil:
         weighted_slopes(eta, weight, count)
 
-    cdef void bound_third(self, double* eta, const double* reach, Py_ssize_t count) noexcept nogil:
+    cdef void bound_third(self, double* out, Py_ssize_t start, const double* span,
+                          Ball ball) noexcept nogil:
         # The derivative is p (1 - p) (2 p - 1): at most 1 / (6 sqrt 3), and at most exp(-|eta|).
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, count = self.panels.height
+        self.predict(out, start, count, ball.centre)
         for i in range(count):
-            eta[i] = at_most(vexp(reach[i] - magnitude(eta[i])), 0.0963)
+            out[i] = cube(span[i]) * at_most(vexp(ball.radius * span[i] - magnitude(out[i])), 0.0963)
 
 
 cdef inline void weighted_slopes(real* eta, const real* weight, Py_ssize_t count) noexcept nogil:

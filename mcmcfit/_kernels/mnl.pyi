@@ -1,8 +1,8 @@
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.likelihood import Likelihood, Panels
+from mcmcfit._kernels.likelihood import Panels, RowLikelihood
 from mcmcfit._types import Array, State
 
-class Multinomial(Likelihood):
+class Multinomial(RowLikelihood):
     def __init__(
         self,
         state: State,

@@ -5,9 +5,10 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from mcmcfit._kernels.interval cimport interval_exponent, interval_factor, interval_slopes
-from mcmcfit._kernels.likelihood cimport PANEL, RowLikelihood
+from mcmcfit._kernels.likelihood cimport PANEL, Ball, RowLikelihood, cube
 from mcmcfit._kernels.linalg cimport dot
-from mcmcfit._kernels.vecmath cimport at_least, decay, magnitude, real, vexp, vlog1p
+from mcmcfit._kernels.probit cimport log_phi_third
+from mcmcfit._kernels.vecmath cimport at_least, at_most, decay, magnitude, real, vexp, vlog1p
 
 import numpy as np
 
@@ -22,7 +23,8 @@ cdef class OrderedProbit(RowLikelihood):
     The gaps between cuts are `gaps` times softplus(point[coefficients:]) / log 2. Like a log, that
     keeps a rare category's gap positive and nearly normal; unlike one, it leaves a direction of
     separation straight, so that Newton's method finds it flat. If `straight`, they are `gaps`
-    times 1 + point[coefficients:], with walls, so that a bound on any cut is a wall too.
+    times 1 + point[coefficients:], with walls, so that a bound on any cut is a wall too, and
+    tall data can be subsampled.
     """
 
     cdef Py_ssize_t free
@@ -39,7 +41,7 @@ cdef class OrderedProbit(RowLikelihood):
         codes = self.panels.arrays[3]
         if not 0 <= codes.min() <= codes.max() <= self.free + 1:
             raise ValueError("the responses do not fit the cuts")
-        self.factored = True
+        self.factored, self.swing_count = True, 2 * straight
         self.units = self.bind(gaps if straight else gaps / np.log(2), self.free)
         self.cuts, self.by_cut = self.scratch(self.free + 3), self.scratch(self.free + 3)
         self.cuts[0], self.cuts[self.free + 2] = -INFINITY, INFINITY
@@ -82,6 +84,40 @@ cdef class OrderedProbit(RowLikelihood):
     cdef void float_slopes(self, float* eta, const float* response, const float* weight,
                            Py_ssize_t count, const double* point, double* gradient) noexcept nogil:
         weighted_slopes(self, eta, self.float_bounds, response, weight, count, point, gradient)
+
+    cdef void unfold(self, const double* step, double* out) noexcept nogil:
+        """The coefficients' steps, then the free cuts'."""
+        cdef Py_ssize_t j, size = self.coefficients
+        RowLikelihood.unfold(self, step, out)
+        for j in range(self.free):
+            out[size + j] = self.units[j] * step[size + j] + (out[size + j - 1] if j else 0)
+
+    cdef void swings(self, double* out, Py_ssize_t start, Py_ssize_t count,
+                     const double* unfolded) noexcept nogil:
+        """Of eta less each of the row's cuts; an infinite one is replaced by the other."""
+        cdef Py_ssize_t i, c
+        cdef const double* by_cut = unfolded + self.coefficients - 2
+        RowLikelihood.swings(self, out, start, count, unfolded)
+        for i in range(count):
+            c = <Py_ssize_t>self.panels.response[start + i]
+            out[count + i] = out[i] - (by_cut[min(c, self.free) + 1] if min(c, self.free) else 0)
+            out[i] -= by_cut[c] if c > 1 else 0
+
+    cdef void bound_third(self, double* out, Py_ssize_t start, const double* span,
+                          Ball ball) noexcept nogil:
+        cdef Py_ssize_t i, c
+        cdef double lower, upper, reach, spread
+        self.predict(out, start, self.panels.height, ball.centre)
+        self.place_cuts(ball.centre, self.cuts + 2)
+        for i in range(self.panels.height):
+            c, reach = <Py_ssize_t>self.panels.response[start + i], ball.radius * span[i]
+            lower, upper = self.cuts[c] - out[i], self.cuts[c + 1] - out[i]
+            if c == 0 or c > self.free:
+                out[i] = cube(span[i]) * log_phi_third(at_most(upper, -lower) - reach)
+                continue
+            spread = self.units[c - 1] * ball.spreads[self.coefficients + c - 1]
+            out[i] = interval_third(at_least(upper, -lower) + reach, span[i], upper - lower, spread,
+                                    ball.radius)
 
     cdef void record(self, const double* point, double* row) noexcept nogil:
         RowLikelihood.record(self, point, row)
@@ -130,6 +166,24 @@ cdef class OrderedProbit(RowLikelihood):
 
 cdef inline double softplus(double x) noexcept nogil:
     return at_least(x, 0.0) + vlog1p(decay(magnitude(x)))
+
+
+cdef inline double interval_third(double furthest, double span, double gap, double spread,
+                                  double radius) noexcept nogil:
+    """A bound on the third derivative of an interval's log mass, as its ends move at most at the
+    rate `span` and its `gap` at the rate `spread`. No end is ever beyond +-`furthest`.
+
+    The log mass is log gap + log mean exp(h), where h = -z^2 / 2 at points z that keep their
+    places in the interval. Under the truncated normal, the second part's derivative is the third
+    cumulant of h' plus 3 cov(h', h''). Both are bounded through the slopes of h' and h'' in z:
+    by the range in a narrow interval, and by Poincare's inequality in a wide one.
+    """
+    if gap <= radius * spread:
+        return INFINITY
+    cdef double widest = gap + radius * spread, stretch = spread / (gap - radius * spread)
+    cdef double slope = span + stretch * furthest
+    return (2 * cube(stretch) + cube(slope) * at_most(0.0963 * cube(widest), 2.0)
+            + 6 * slope * span * stretch * at_most(widest * widest / 12, 1.0))
 
 
 cdef inline void look_up(real* bounds, const double* cuts, Py_ssize_t categories,

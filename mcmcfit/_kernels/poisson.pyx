@@ -2,7 +2,7 @@
 
 cimport cython
 
-from mcmcfit._kernels.likelihood cimport RowLikelihood
+from mcmcfit._kernels.likelihood cimport Ball, RowLikelihood, cube
 from mcmcfit._kernels.vecmath cimport real, vexp
 
 
@@ -11,7 +11,7 @@ cdef class Poisson(RowLikelihood):
     """Each row's response is a count with mean exp(eta)."""
 
     def __cinit__(self, state, /, **arguments):
-        self.bounded = True
+        self.swing_count = 1
 
     cdef void terms(self, double* eta, double* factor, const double* response, Py_ssize_t count,
                     const double* point) noexcept nogil:
@@ -27,10 +27,12 @@ cdef class Poisson(RowLikelihood):
                            Py_ssize_t count, const double* point, double* gradient) noexcept nogil:
         weighted_slopes(eta, response, weight, count)
 
-    cdef void bound_third(self, double* eta, const double* reach, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t i
+    cdef void bound_third(self, double* out, Py_ssize_t start, const double* span,
+                          Ball ball) noexcept nogil:
+        cdef Py_ssize_t i, count = self.panels.height
+        self.predict(out, start, count, ball.centre)
         for i in range(count):
-            eta[i] = vexp(eta[i] + reach[i])
+            out[i] = cube(span[i]) * vexp(out[i] + ball.radius * span[i])
 
 
 cdef inline void weighted_slopes(real* eta, const real* response, const real* weight,

@@ -57,6 +57,10 @@ cdef class Quantile(Dispersed):
             self.guide = Quantile(state, panels=nearest, shift=shift, basis=basis, units=units,
                                   linear=linear, loss=loss, count=count, coupled=coupled)
 
+    @property
+    def plain_predictor(self):
+        return False
+
     cdef double sharpness(self, const double* point) noexcept nogil:
         return vexp(-point[self.coefficients]) if self.coupled else 1
 

@@ -6,9 +6,10 @@ from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._kernels.target import Target, TargetKernel
 from mcmcfit._types import Array, State
 
-def expand(
+def bound_rows(
     likelihood: RowLikelihood, centre: Array, root: Array, radius: float
-) -> tuple[dict[str, Any], Array]: ...
+) -> tuple[Array, Array]: ...
+def taylor_terms(likelihood: RowLikelihood, centre: Array) -> dict[str, Any]: ...
 
 class Expansion(Target):
     def __init__(
@@ -27,6 +28,13 @@ class Expansion(Target):
 
 class Subsampling(TargetKernel):
     def __init__(
-        self, state: State, /, *, screen: Blueprint[TargetKernel], cumulative: Array, guide: Array
+        self,
+        state: State,
+        /,
+        *,
+        screen: Blueprint[TargetKernel],
+        cumulative: Array,
+        guide: Array,
+        spans: Array,
     ) -> None: ...
-    def remainder_changes(self, origin: Array) -> Array: ...
+    def remainders(self) -> tuple[Array, Array]: ...

@@ -2,62 +2,74 @@
 
 Each row's log likelihood is its second-order expansion at the mode plus a remainder. Within a ball
 around the mode, the remainder of row i is at most bound[i] * distance^3, the distance being in
-posterior standard deviations.
+posterior standard deviations. The same holds with the row's own distance, which is far shorter:
+the most standard deviations by which any one of its swings or further parameters has moved.
 """
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcmp, memcpy, memset
 
-from mcmcfit._kernels.likelihood cimport PANEL, Panels, RowLikelihood, curvature_step
-from mcmcfit._kernels.linalg cimport LANES, combine, dot
+from mcmcfit._kernels.likelihood cimport PANEL, Ball, Panels, RowLikelihood, cube
+from mcmcfit._kernels.linalg cimport combine, dot
 from mcmcfit._kernels.posterior cimport Posterior
 from mcmcfit._kernels.target cimport Target, TargetKernel
 from mcmcfit._kernels.variates cimport accepts, bitgen_t, exponential, uniform
-from mcmcfit._kernels.vecmath cimport vlog
+from mcmcfit._kernels.vecmath cimport at_least, magnitude
 
 import numpy as np
 
+cdef enum:
+    VISITS = 16  # rows that are fetched together
 
-def expand(RowLikelihood likelihood, centre, root, double radius):
-    """The arguments of `Expansion` that take a pass over the rows, and the running sum of the
-    rows' bounds, from 0.
+
+def bound_rows(RowLikelihood likelihood, centre, root, double radius):
+    """The running sum of the rows' bounds, from 0, and their spans.
+
+    A row's span is the largest standard deviation among its swings.
     """
     cdef Panels panels = likelihood.panels
     cdef const double[::1] at = np.ascontiguousarray(centre, float)
-    cdef const double[:, ::1] axes = np.ascontiguousarray(root.T, float)
-    cdef Py_ssize_t i, j, start = 0, height = panels.height, dim = likelihood.dim
-    cumulative = np.zeros(panels.rows + height + 1)
-    cdef double[::1] out = cumulative[1:]
-    cdef double[PANEL] squares, along, reach, zeros
-    cdef const double* panel
-    if panels.columns != dim:
-        raise ValueError("every coordinate must be a column of the design")
-    with nogil:
-        memset(zeros, 0, sizeof(zeros))
-        while start < panels.rows:
-            panel = panels.design + start * dim
-            memset(squares, 0, sizeof(squares))
-            for j in range(dim):
-                combine(&along[0], &zeros[0], panel + j * height, height, &axes[j, j], dim - j,
-                        height)
-                for i in range(height):
-                    squares[i] += along[i] * along[i]
+    cdef const double[::1] spreads = np.linalg.norm(root, axis=1)
+    cdef Ball ball = Ball(&at[0], &spreads[0], radius)
+    cdef double[:, ::1] axes = np.array(root.T, float, order="C")
+    cdef Py_ssize_t i, j, start = 0, height = panels.height, cells = likelihood.swing_count * height
+    cumulative, spans = np.zeros(panels.rows + height + 1), np.zeros(panels.rows + height)
+    cdef double[::1] out = cumulative[1:], all_spans = spans
+    cdef double[::1] swings = np.empty(cells), squares = np.empty(cells), axis
+    cdef double[PANEL] bounds
+    cdef double* span
+    cdef double total = 0
+    for j in range(likelihood.dim):
+        axis = axes[j].copy()
+        likelihood.unfold(&axis[0], &axes[j, 0])
+    while start < panels.rows:
+        span = &all_spans[start]
+        memset(&squares[0], 0, cells * sizeof(double))
+        for j in range(likelihood.dim):
+            likelihood.swings(&swings[0], start, height, &axes[j, 0])
+            for i in range(cells):
+                squares[i] += swings[i] * swings[i]
+        for j in range(likelihood.swing_count):
             for i in range(height):
-                along[i] = sqrt(squares[i])
-                reach[i] = radius * along[i]
-            combine(&out[start], panels.offset + start, panel, height, &at[0], dim, height)
-            likelihood.bound_third(&out[start], reach, height)
-            for i in range(height):
-                out[start + i] *= panels.weight[start + i] * squares[i] * along[i] / 6
-            start += height
-        for i in range(1, panels.rows):
-            out[i] += out[i - 1]
+                span[i] = at_least(span[i], sqrt(squares[j * height + i]))
+        likelihood.bound_third(bounds, start, span, ball)
+        for i in range(height):
+            total += bounds[i] * panels.weight[start + i] * (1 / 6.)
+            out[start + i] = total
+        start += height
+        PyErr_CheckSignals()
+    return cumulative[:panels.rows + 1], spans[:panels.rows]
+
+
+def taylor_terms(RowLikelihood likelihood, const double[::1] centre):
+    """The arguments of `Expansion` that take a pass over the rows."""
     return {
-        "level": likelihood.log_density(centre)[0] - likelihood.rest(&at[0]),
-        "slope": likelihood.gradient_at(centre) - likelihood.rest_gradient(at),
-        "hessian": likelihood.rows_hessian(centre),
-    }, cumulative[:panels.rows + 1]
+        "level": likelihood.log_density(centre)[0] - likelihood.rest(&centre[0]),
+        "slope": likelihood.rows_gradient(centre),
+        "hessian": likelihood.rows_hessian(np.asarray(centre)),
+    }
 
 
 @cython.final
@@ -68,6 +80,7 @@ cdef class Expansion(Target):
     cdef RowLikelihood likelihood
     cdef double level, radius
     cdef const double* centre
+    cdef const double* spreads
     cdef const double* inverse_root
     cdef const double* slope
     cdef const double* half_hessian
@@ -80,10 +93,9 @@ cdef class Expansion(Target):
         self.posterior = posterior.build(state)
         self.likelihood = self.posterior.likelihood
         self.dim, self.width = self.posterior.dim, self.posterior.width
-        if self.likelihood.panels.columns != self.dim:
-            raise ValueError("every coordinate must be a column of the design")
         self.level, self.radius = level, radius
         self.centre, self.slope = self.bind(centre, self.dim), self.bind(slope, self.dim)
+        self.spreads = self.bind(np.linalg.norm(root, axis=1), self.dim)
         self.inverse_root = self.bind(np.linalg.inv(root).T, self.dim * self.dim)
         self.half_hessian = self.bind(hessian / 2, self.dim * self.dim)
         self.offset, self.work = self.scratch(self.dim), self.scratch(self.dim)
@@ -113,6 +125,14 @@ cdef class Expansion(Target):
         self.likelihood.record(point, row)
 
 
+cdef struct End:
+    # One end of a move, measured from the centre.
+    double distance
+    double further  # the most standard deviations in any further coordinate
+    double* step
+    double* unfolded
+
+
 @cython.final
 cdef class Subsampling(TargetKernel):
     """A step of `screen` on the expansion, kept with chance prod min(1, exp(remainder's change)).
@@ -129,11 +149,13 @@ cdef class Subsampling(TargetKernel):
     cdef Py_ssize_t guides
     cdef const double* cumulative
     cdef const int* guide
-    cdef double* distance
+    cdef const double* spans
+    cdef End before, after
     cdef double* origin
-    cdef double* unused
+    cdef double* point
+    cdef double* swings
 
-    def __init__(self, state, /, *, screen, cumulative, guide):
+    def __init__(self, state, /, *, screen, cumulative, guide, spans):
         self.screen = screen.build(state)
         self.target = self.expansion = self.screen.target
         self.dim, self.width = self.screen.dim, self.screen.width
@@ -141,79 +163,129 @@ cdef class Subsampling(TargetKernel):
         self.likelihood = self.expansion.likelihood
         self.panels = self.likelihood.panels
         self.cumulative = self.bind(cumulative, self.panels.rows + 1)
-        self.guides = len(guide)
+        self.spans, self.guides = self.bind(spans, self.panels.rows), len(guide)
         if not (self.guides and 0 <= np.min(guide) and np.max(guide) < self.panels.rows):
             raise ValueError("the guide does not fit the rows")
         self.guide = self.bind_ints(guide, self.guides)
-        self.origin, self.unused = self.scratch(self.dim), self.scratch(self.dim)
-        self.distance = self.scratch(1)
-        self.distance[0] = self.expansion.distance(self.position)
+        self.origin, self.point = self.scratch(self.dim), self.scratch(self.dim)
+        self.swings = self.scratch(self.likelihood.swing_count)
+        self.before = End(0, 0, self.scratch(self.dim), self.scratch(self.dim))
+        self.after = End(0, 0, self.scratch(self.dim), self.scratch(self.dim))
+        self.measure(&self.before, self.position)
+
+    cdef void measure(self, End* end, const double* point) noexcept nogil:
+        cdef Py_ssize_t j
+        end.distance, end.further = self.expansion.distance(point), 0
+        memcpy(end.step, self.expansion.offset, self.dim * sizeof(double))
+        self.likelihood.unfold(end.step, end.unfolded)
+        for j in range(self.likelihood.coefficients, self.dim):
+            end.further = max(end.further, magnitude(end.step[j]) / self.expansion.spreads[j])
 
     cdef int step(self, bitgen_t* rng) except -1 nogil:
         cdef Py_ssize_t size = self.dim * sizeof(double)
-        cdef double origin_density = self.density[0]
+        cdef double origin_density = self.density[0], exact_before = 0, exact_after = 0
+        cdef bint kept
         memcpy(self.origin, self.position, size)
         self.screen.tuning = self.tuning
         self.screen.step(rng)
         if memcmp(self.origin, self.position, size) == 0:
             return 0
-        cdef double before = self.distance[0], after = self.expansion.distance(self.position)
-        cdef double exact_before = 0, exact_after = 0
-        cdef bint kept
-        if max(before, after) <= self.expansion.radius:
-            kept = self.survives(rng, before * before * before + after * after * after)
+        self.measure(&self.after, self.position)
+        if max(self.before.distance, self.after.distance) <= self.expansion.radius:
+            kept = self.survives(rng)
         else:
             self.expansion.posterior.log_densities(self.origin, 1, &exact_before)
             self.expansion.posterior.log_densities(self.position, 1, &exact_after)
             kept = accepts(rng, (exact_after - self.density[0]) - (exact_before - origin_density))
         if kept:
-            self.distance[0] = after
+            self.before, self.after = self.after, self.before
             return 0
         memcpy(self.position, self.origin, size)
         self.density[0] = origin_density
         self.tally.accepted -= not self.tuning
         return self.screen.moved()
 
-    cdef bint survives(self, bitgen_t* rng, double cubes) noexcept nogil:
-        """Whether no row visited by a Poisson process of rate total bound * `cubes` objects."""
-        cdef Py_ssize_t row, rows = self.panels.rows
-        cdef double share, bound, total = self.cumulative[rows]
-        cdef double time = total * cubes - exponential(rng)
+    cdef bint survives(self, bitgen_t* rng) noexcept nogil:
+        """Whether no row objects, of those visited by a Poisson process at their bounds' rates."""
+        cdef Py_ssize_t i, count
+        cdef Py_ssize_t[VISITS] rows
+        cdef double[VISITS] shares
+        cdef double cubes = cube(self.before.distance) + cube(self.after.distance)
+        cdef double time = self.cumulative[self.panels.rows] * cubes - exponential(rng)
         while 0 < time < INFINITY:
-            share = uniform(rng)
-            row = self.guide[<Py_ssize_t>(share * self.guides)]
-            while row < rows - 1 and self.cumulative[row + 1] <= share * total:
-                row += 1
-            bound = (self.cumulative[row + 1] - self.cumulative[row]) * cubes
-            if uniform(rng) * bound < -self.remainder_change(row):
-                return False
-            time -= exponential(rng)
+            count = 0
+            while count < VISITS and time > 0:
+                shares[count] = uniform(rng)
+                time -= exponential(rng)
+                count += 1
+            self.fetch(rows, shares, count)
+            for i in range(count):
+                if self.objects(rows[i], uniform(rng) * cubes):
+                    return False
         return True
 
-    cdef double remainder_change(self, Py_ssize_t row) noexcept nogil:
-        """One row's remainder at the position less that at `origin`."""
-        cdef Py_ssize_t j, height = self.panels.height
-        cdef const double* x = (self.panels.design + row // height * height * self.dim
-                                + row % height)
-        cdef double centre = 0, before = 0, after = 0
-        cdef double[LANES] eta, slope, factor, response, weight
-        for j in range(self.dim):
-            centre += x[j * height] * self.expansion.centre[j]
-            before += x[j * height] * (self.origin[j] - self.expansion.centre[j])
-            after += x[j * height] * (self.position[j] - self.expansion.centre[j])
-        centre += self.panels.offset[row]
-        for j in range(LANES):
-            response[j], weight[j], factor[j] = self.panels.response[row], 1, 1
-            eta[j] = centre + (after if j else before)
-            slope[j] = centre + (j - 1) * curvature_step()
-        self.likelihood.terms(eta, factor, response, LANES, self.position)
-        self.likelihood.slopes(slope, response, weight, LANES, self.position, self.unused)
-        return self.panels.weight[row] * (
-            eta[1] - eta[0] + vlog(factor[1] / factor[0]) - (after - before) * (
-                slope[1] + (after + before) * (slope[2] - slope[0]) / (4 * curvature_step())))
+    cdef void fetch(self, Py_ssize_t* rows, const double* shares, Py_ssize_t count) noexcept nogil:
+        """The rows at these shares of the total bound, brought into the cache.
 
-    def remainder_changes(self, origin):
-        """Of every row, from `origin` to the chain's position."""
-        cdef const double[::1] start = origin
-        memcpy(self.origin, &start[0], self.dim * sizeof(double))
-        return np.array([self.remainder_change(row) for row in range(self.panels.rows)])
+        In each loop the reads do not wait for one another, which makes them several times faster.
+        """
+        cdef Py_ssize_t i, j, last = self.panels.rows - 1
+        cdef double touched = 0, total = self.cumulative[last + 1]
+        cdef const double* x
+        for i in range(count):
+            rows[i] = self.guide[<Py_ssize_t>(shares[i] * self.guides)]
+            touched += self.cumulative[rows[i]] + self.cumulative[min(rows[i] + 8, last)]
+        for i in range(count):
+            while rows[i] < last and self.cumulative[rows[i] + 1] <= shares[i] * total:
+                rows[i] += 1
+        for i in range(count):
+            x = self.panels.at(rows[i])
+            touched += self.spans[rows[i]]
+            for j in range(self.panels.columns if count > 4 else 0):
+                touched += x[j * self.panels.height]
+        self.swings[0] = touched  # or the compiler would drop the reads
+
+    cdef bint objects(self, Py_ssize_t row, double level) noexcept nogil:
+        """Whether the move lowers the row's remainder by more than `level` times its bound."""
+        if level >= self.own_cube(row, &self.before) + self.own_cube(row, &self.after):
+            return False
+        cdef double middle = self.likelihood.row_term(row, self.expansion.centre)
+        return (self.remainder(row, &self.before, middle) - self.remainder(row, &self.after, middle)
+                > level * (self.cumulative[row + 1] - self.cumulative[row]))
+
+    cdef double largest_swing(self, Py_ssize_t row, End* end) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double largest = 0
+        self.likelihood.swings(self.swings, row, 1, end.unfolded)
+        for j in range(self.likelihood.swing_count):
+            largest = at_least(largest, magnitude(self.swings[j]))
+        return largest
+
+    cdef double own_cube(self, Py_ssize_t row, End* end) noexcept nogil:
+        return cube(max(self.largest_swing(row, end) / (self.spans[row] + 1e-300), end.further))
+
+    cdef double term(self, Py_ssize_t row, End* end, double share) noexcept nogil:
+        """A row's term, that share of the way from the centre to the end."""
+        combine(self.point, self.expansion.centre, end.step, 0, &share, 1, self.dim)
+        return self.likelihood.row_term(row, self.point)
+
+    cdef double remainder(self, Py_ssize_t row, End* end, double middle) noexcept nogil:
+        """From five-point differences along the step; `middle` is the term at the centre."""
+        cdef Py_ssize_t j
+        cdef double size = self.largest_swing(row, end)
+        for j in range(self.likelihood.coefficients, self.dim):
+            size = max(size, magnitude(end.step[j]))
+        cdef double h = 0.003 / max(size, 0.006)
+        cdef double up = self.term(row, end, h) - middle, down = self.term(row, end, -h) - middle
+        cdef double far_up = self.term(row, end, 2 * h) - middle
+        cdef double far_down = self.term(row, end, -2 * h) - middle
+        return self.panels.weight[row] * (
+            self.term(row, end, 1) - middle - (8 * (up - down) - (far_up - far_down)) / (12 * h)
+            - (16 * (up + down) - (far_up + far_down)) / (24 * h * h))
+
+    def remainders(self):
+        """Each row's remainder at the chain's position, and the cube of its own distance."""
+        rows = range(self.panels.rows)
+        return (np.array([self.remainder(row, &self.before, self.term(row, &self.before, 0))
+                          for row in rows]),
+                np.array([self.own_cube(row, &self.before) for row in rows]))

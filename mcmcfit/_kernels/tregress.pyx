@@ -2,13 +2,13 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport exp, lgamma, log, log1p
+from libc.math cimport exp, lgamma, log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
 from mcmcfit._kernels.dispersed cimport LIFT, Dispersed, digamma_less_log
-from mcmcfit._kernels.likelihood cimport PANEL, RowLikelihood
-from mcmcfit._kernels.linalg cimport cholesky, combine, dot, solve_lower, solve_upper
-from mcmcfit._kernels.vecmath cimport at_most, real, vexp, vlog, vlog1p
+from mcmcfit._kernels.likelihood cimport PANEL, Ball
+from mcmcfit._kernels.linalg cimport cholesky, dot, solve_lower, solve_upper
+from mcmcfit._kernels.vecmath cimport at_least, at_most, magnitude, real, vexp, vlog, vlog1p
 
 import numpy as np
 
@@ -30,7 +30,7 @@ cdef class Student(Dispersed):
         if len(units) != 1 + (df == 0) or self.panels.columns != self.coefficients:
             raise ValueError("the parameters do not fit the likelihood")
         self.count, self.fixed_df, self.factored = self.panels.arrays[2].sum(), df, True
-        self.dilates = self.count < 4 * self.coefficients
+        self.dilates, self.swing_count = self.count < 4 * self.coefficients, 1
 
     cdef double dilate(self, double* point, double log_factor) noexcept nogil:
         """With few rows to spare, sigma2 ranges widely and the coefficients' spread follows it."""
@@ -49,7 +49,7 @@ cdef class Student(Dispersed):
 
     cdef void terms(self, double* eta, double* factor, const double* response, Py_ssize_t count,
                     const double* point) noexcept nogil:
-        """log(1 + eta^2 / df / sigma2), which `log_densities` scales."""
+        """log(1 + eta^2 / df / sigma2)."""
         cdef Py_ssize_t i, large = 0
         cdef double narrowness = self.narrowness(point)
         for i in range(count):
@@ -59,18 +59,34 @@ cdef class Student(Dispersed):
         for i in range(count if large else 0):  # a product of 32 might overflow
             eta[i], factor[i] = vlog(factor[i]), 1
 
-    cdef int log_densities(self, const double* points, Py_ssize_t count,
-                           double* out) except -1 nogil:
-        cdef Py_ssize_t b
-        cdef double df, height = 0
-        RowLikelihood.log_densities(self, points, count, out)
-        for b in range(count):
-            df = self.df(points + b * self.dim)
-            if not self.fixed_df:
-                height = lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * log(df)
-            out[b] = self.count * (height - 0.5 * points[b * self.dim + self.coefficients]) - (
-                0.5 * (df + 1) * out[b])
-        return 0
+    cdef double power(self, const double* point) noexcept nogil:
+        return -0.5 * (self.df(point) + 1)
+
+    cdef double rest(self, const double* point) noexcept nogil:
+        cdef double height = 0, df = self.df(point)
+        if not self.fixed_df:
+            height = lgamma((df + 1) / 2) - lgamma(df / 2) - 0.5 * log(df)
+        return self.count * (height - 0.5 * point[self.coefficients])
+
+    cdef void bound_third(self, double* out, Py_ssize_t start, const double* span,
+                          Ball ball) noexcept nogil:
+        # A term is `power` times G = log(1 + q^2), where q = eta sqrt(narrowness). G's nth
+        # derivative is at most 2 (n - 1)! / Q^n, with Q^2 = 1 + q^2. Relative to themselves, the
+        # nth derivatives of sqrt(narrowness) and of `power` are at most b^n and c^n. q1, q2 and q3
+        # bound q's derivatives over Q, and p bounds q over Q.
+        cdef Py_ssize_t i, count = self.panels.height
+        cdef double c = 0 if self.fixed_df else ball.spreads[self.dim - 1]
+        cdef double b = (ball.spreads[self.coefficients] + c) / 2, growth = exp(ball.radius * b)
+        cdef double power = -self.power(ball.centre) * exp(ball.radius * c)
+        cdef double a, p, q1, q2, q3, least, most, unit = sqrt(self.narrowness(ball.centre))
+        self.predict(out, start, count, ball.centre)
+        for i in range(count):
+            least = at_least(magnitude(out[i]) - ball.radius * span[i], 0.0) * unit / growth
+            most = (magnitude(out[i]) + ball.radius * span[i]) * unit * growth
+            a, p = span[i] * unit * growth / sqrt(1 + least * least), most / sqrt(1 + most * most)
+            q1, q2, q3 = a + p * b, (2 * a + p * b) * b, (3 * a + p * b) * b * b
+            out[i] = power * (4 * q1 * q1 * q1 + 6 * q1 * q2 + 2 * p * q3 + c * (
+                6 * (q1 * q1 + p * q2) + c * (6 * p * q1 + c * vlog1p(most * most))))
 
     cdef void slopes(self, double* eta, const double* response, const double* weight,
                      Py_ssize_t count, const double* point, double* gradient) noexcept nogil:
@@ -101,9 +117,8 @@ cdef class Student(Dispersed):
         cdef double* panel
         memset(sums, 0, (size * size + size + 1) * sizeof(double))
         while start < self.panels.rows:
-            panel = <double*>self.panels.design + start * size
-            weight = <double*>self.panels.weight + start
-            combine(eta, self.panels.offset + start, panel, height, point, size, height)
+            panel, weight = self.panels.at(start), <double*>self.panels.weight + start
+            self.predict(eta, start, height, point)
             for i in range(height):
                 shares[i] = weight[i] * (df + 1) / (df + precision * eta[i] * eta[i])
             for j in range(size + 1):

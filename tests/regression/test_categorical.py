@@ -5,12 +5,9 @@ from scipy import special, stats
 
 import mcmcfit as mf
 from reference import assert_moments, grid_moments
+from regression.comparing import moments
 
 PARTIES = ("CDA", "D66", "PvdA", "VVD")
-
-
-def moments(fit, *names):
-    return [tuple(fit.summary().loc[name, ["mean", "sd"]]) for name in names or fit.names]
 
 
 def test_oprobit_matches_a_long_run_of_mcmcpack():
@@ -24,7 +21,7 @@ def test_oprobit_matches_a_long_run_of_mcmcpack():
         "gamma[2]": (0.72802, 0.03051),
     }
     assert_moments(fit, expected, 16_000)
-    assert "Low | 0 | Medium | gamma[2] | High" in str(fit)
+    assert "0 divides 'Low' from 'Medium'; gamma[2] divides 'Medium' from 'High'" in str(fit)
 
 
 @pytest.mark.parametrize("counts", [(8, 2, 2, 8), (30, 1, 5, 1)])
@@ -58,7 +55,7 @@ def test_text_needs_an_order_and_empty_levels_are_dropped(d):
 @pytest.mark.parametrize(("model", "link"), [(mf.oprobit, mf.probit), (mf.mnl, mf.logit)])
 def test_two_categories_are_a_binary_model(d, model, link):
     fit, binary = model("b ~ x", d, seed=1), link("b ~ x", d, mcmc=25_000, seed=2)
-    assert_moments(fit, dict(zip(fit.names, moments(binary), strict=True)), 40_000)
+    assert_moments(fit, dict(zip(fit.names, moments(binary).values(), strict=True)), 40_000)
 
 
 @pytest.mark.parametrize("model", [mf.oprobit, mf.mnl])
@@ -167,7 +164,7 @@ def test_a_gap_in_an_available_choice_drops_the_row(trips):
 def test_the_baseline_changes_only_the_labels(d, prior):
     first = mf.mnl("o ~ x", d[:60], prior=prior, mcmc=10_000, seed=1)
     last = mf.mnl("o ~ x", d[:60], baseline=3.0, prior=prior, seed=2)
-    (mean, sd), ess = moments(first, "x[3]")[0], first.summary().ess_tail.min()
+    (mean, sd), ess = moments(first)["x[3]"], first.summary().ess_tail.min()
     assert_moments(last, {"x[0]": (-mean, sd)}, ess)
 
 
@@ -176,7 +173,7 @@ def test_offsets_by_alternative(d):
         mf.mnl("o ~ x", d, mcmc=10_000, seed=1),
         mf.mnl("o ~ x", d, offset={2: "x"}, seed=2),
     )
-    (mean, sd), other = moments(plain, "x[2]", "x[3]")
+    (mean, sd), other = moments(plain, "x[2]", "x[3]").values()
     assert_moments(fit, {"x[2]": (mean - 1, sd), "x[3]": other}, plain.summary().ess_tail.min())
 
 

@@ -1,129 +1,155 @@
-"""Joint-distribution tests of each likelihood under each general sampler."""
+"""Joint-distribution tests of each likelihood, and of each sampler that the regressions use."""
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
 
 from joint import keeps_joint_distribution, sweep
+from mcmcfit._engine.modes import Mode
 from mcmcfit._engine.proposal import student
 from mcmcfit._engine.settings import Settings
 from mcmcfit._inputs.design import Rows
-from mcmcfit._inputs.marginals import variance_prior
-from mcmcfit._inputs.priors import regression_prior
 from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.bouncing import Bouncing
 from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.independence import Independence
-from mcmcfit._kernels.logit import Logit
 from mcmcfit._kernels.metric import Metric
-from mcmcfit._kernels.poisson import Poisson
-from mcmcfit._kernels.posterior import Posterior
-from mcmcfit._kernels.probit import Probit
+from mcmcfit._kernels.modal import Modal
 from mcmcfit._kernels.stretch import Stretch
-from mcmcfit._kernels.tobit import Tobit
+from mcmcfit.models.regression import _levels
 from mcmcfit.models.regression._normal import LeastSquares
-from mcmcfit.models.regression._panels import pack
+from mcmcfit.models.regression._tall import Bounded
 from mcmcfit.models.regression.regress import plan_conjugate
+from regression import small_models as small
 
-X = np.column_stack([np.ones(9), np.linspace(-1.5, 2, 9)])
-OFFSET, ONES = np.linspace(0.3, -0.3, 9), np.ones(9)
-TRIALS = np.array([1, 1, 1, 2, 1, 3, 1, 1, 2])
-MEAN, PRECISION = np.array([0.3, -0.4]), np.array([[2.0, 0.6], [0.6, 3.0]])
-ROOT = np.linalg.cholesky(np.linalg.inv(PRECISION))
-C0, D0, BELOW, ABOVE = 9.0, 6.0, -0.3, 1.5
-PLACE = {"shift": np.array([0.1, -0.2]), "basis": np.array([[0.9, 0.2], [0.0, 0.7]])}
-ETA = X @ PLACE["shift"] + OFFSET
-PRIOR = regression_prior(["a", "b"], MEAN, PRECISION, None, None)
-WITH_VARIANCE = regression_prior(
-    ["a", "b"], MEAN, PRECISION, None, None, {"sigma2": variance_prior(C0, D0)}
-)
+# Each sampler takes a posterior and a point, and gives a kernel, its state and a number of sweeps.
 
 
-def binomial(part, chance):
-    def likelihood(y):
-        panels = pack(X, PLACE["basis"], ETA, y, opposed=TRIALS - y)
-        return Blueprint(part, panels=panels, **PLACE)
-
-    return lambda eta, sd, rng: 1.0 * rng.binomial(TRIALS, chance(eta)), likelihood, PRIOR
+def proposal(dim):
+    return student(np.array([0.3, 0.7, 0][:dim]), np.diag([0.7, 0.7, 0.3][:dim]), 5)
 
 
-def poisson(y):
-    return Blueprint(Poisson, panels=pack(X, PLACE["basis"], ETA, ONES, response=y), **PLACE)
+def independence(target, point, rng):
+    kernel = Blueprint(Independence, target=target, proposal=proposal(len(point)), batch=7)
+    return kernel, {"position": point}, 20
 
 
-def tobit(y):
-    seen = np.column_stack([-X @ PLACE["basis"], y - ETA])[(y > BELOW) & (y < ABOVE)]
-    above, below = 1.0 * (y == ABOVE), 1.0 * (y == BELOW)
-    panels = pack(X, PLACE["basis"], ETA - y, above, opposed=below, offset_column=True)
-    triangle = np.linalg.qr(np.vstack([seen, np.zeros((3, 3))]), mode="r")
-    own = {"prior_shares": np.array([0.9, 0.4]), "observed": len(seen), "scale": 1}
-    return Blueprint(Tobit, panels=panels, **PLACE, triangle=triangle, **own)
+def hamiltonian(target, point, rng):
+    root, scales = np.array([[0.4, 0], [0.1, 0.3]]), np.full(len(point) - 2, 0.3)
+    metric, walls = Blueprint(Metric, root=root, scales=scales), target.build().likelihood.walls()
+    return (
+        Blueprint(Hamiltonian, target=target, metric=metric, walls=walls),
+        {"position": point},
+        12,
+    )
 
 
-MODELS = {
-    "logit": binomial(Logit, special.expit),
-    "probit": binomial(Probit, special.ndtr),
-    "poisson": (lambda eta, sd, rng: 1.0 * rng.poisson(np.exp(eta)), poisson, PRIOR),
-    "tobit": (lambda eta, sd, rng: rng.normal(eta, sd).clip(BELOW, ABOVE), tobit, WITH_VARIANCE),
+def stretch(target, point, rng):
+    directions = np.array([[1, 0.5, 0], [-0.3, 1, 0]])[:, : len(point)]
+    readings = np.linalg.pinv(directions).T
+    moves = {"readings": readings[[0, 1, 1]], "directions": directions[[0, 1, 1]]}
+    main, state, _ = independence(target, point, rng)
+    centre, sizes = np.full(len(point), 0.1), np.array([2, 1])
+    return Blueprint(Stretch, main=main, centre=centre, sizes=sizes, **moves), state, 10
+
+
+def bouncing(target, point, rng):
+    """With steps so long that most are refused."""
+    root = 0.6 * np.eye(len(point)) + 0.2 * np.eye(len(point), k=-1)
+    state = {"position": point, "bounce_tuning": np.array([0.7, 0, 0, 0])}
+    return Blueprint(Bouncing, target=target, root=root), state, 10
+
+
+def subsampling(target, point, rng):
+    """With a poor centre and a small ball, so that rows object and the edge is often crossed."""
+    likelihood, dim = target.build().likelihood, len(point)
+    further = np.arange(dim) >= len(target.arguments["likelihood"].arguments["shift"])
+    centre, root = np.where(further, 0, 0.3), np.diag(np.where(further, 0.3, 0.5))
+    tall = Bounded(target, likelihood, Mode(centre, root, 1), dim**0.5 + 0.5)
+    return tall.kernel(student(centre, root, 5)), {"position": point}, 40 * dim
+
+
+def jumps(target, point, rng):
+    """Any modes will do: they only guide the moves."""
+    centres = np.array([[-0.4, 0.2, -0.5, 0.5], [0.6, 1.0, 0, 1], [0, 1.5, -0.6, 0]])
+    roots = np.array([size * np.eye(4) + 0.1 * np.eye(4, k=-1) for size in (0.3, 0.5, 0.4)])
+    masses = np.array([0.5, 0.3, 0.2])
+    frames = {"centres": centres, "roots": roots, "log_masses": np.log(masses)}
+    modal = Blueprint(Modal, target=target, **frames, leaps=centres[1:] / 2)
+    standards = np.linalg.solve(roots, (point - centres)[..., None])[..., 0]
+    shares = masses / np.linalg.det(roots) * (1 + (standards**2).sum(1) / 8) ** -6
+    mode = rng.choice(3, p=shares / shares.sum())
+    kernel = Blueprint(Hamiltonian, target=modal, metric=Blueprint(Metric, scales=np.ones(4)))
+    return kernel, {"position": standards[mode], "mode": np.array([1.0 * mode])}, 12
+
+
+def check(model, transition, error):
+    def statistics(parameters, y):
+        eta, last = model.eta(parameters), parameters[-1]
+        return [*parameters, parameters[0] * last, eta @ y, abs(y - eta).sum() / last]
+
+    simulate = partial(model.simulate, error=error)
+    assert keeps_joint_distribution(simulate, transition, statistics, replicates=1000) == (
+        not error
+    )
+
+
+right_and_control = pytest.mark.parametrize("error", [0, 0.35], ids=["right", "control"])
+FOUR_ROWS = partial(small.Tregress, small.X[:4])  # so few that moves along the funnel are added
+BASIC = [small.Logit, small.Probit, small.Poisson, small.Tobit]
+BOUNDED = [*BASIC[:3], small.StraightOprobit, small.Mnl, small.Negbin, small.Tregress]
+CASES = {
+    independence: BASIC,
+    stretch: BASIC,
+    hamiltonian: [*BOUNDED, small.Tobit, small.Oprobit, small.Quantreg, FOUR_ROWS],
+    subsampling: BOUNDED,
+    bouncing: [small.Logit, small.Tobit],
+    jumps: [small.Tregress],
 }
 
 
-def independence(target, dim, walls):
-    proposal = student(np.zeros(dim), np.diag([0.7, 0.7, 0.3][:dim]), 5)
-    return Blueprint(Independence, target=target, proposal=proposal, batch=7), 20
-
-
-def hamiltonian(target, dim, walls):
-    metric = Blueprint(Metric, root=np.array([[0.4, 0], [0.1, 0.3]]), scales=np.full(dim - 2, 0.2))
-    return Blueprint(Hamiltonian, target=target, metric=metric, walls=walls), 3
-
-
-def stretch(target, dim, walls):
-    directions = np.array([[1, 0.5, 0], [-0.3, 1, 0]])[:, :dim]
-    readings = np.linalg.pinv(directions).T
-    moves = {"readings": readings[[0, 1, 1]], "directions": directions[[0, 1, 1]]}
-    main, centre = independence(target, dim, walls)[0], np.full(dim, 0.1)
-    return Blueprint(Stretch, main=main, centre=centre, sizes=np.array([2, 1]), **moves), 10
-
-
-def simulator(respond, width, error):
-    def simulate(rng):
-        beta = MEAN + error + ROOT @ rng.standard_normal(2)
-        variance = D0 / rng.chisquare(C0)
-        return np.append(beta, variance)[:width], respond(X @ beta + OFFSET, variance**0.5, rng)
-
-    return simulate
-
-
-def statistics(parameters, y):
-    eta = X @ parameters[:2]
-    return [*parameters, parameters.prod(), eta @ y, ((y - eta) ** 2).sum() / parameters[-1]]
-
-
-@pytest.mark.parametrize("error", [0, 0.35], ids=["right", "control"])
-@pytest.mark.parametrize("sampler", [independence, hamiltonian, stretch])
-@pytest.mark.parametrize("model", MODELS)
-def test_general_samplers(model, sampler, error):
-    respond, likelihood, prior = MODELS[model]
+@right_and_control
+@pytest.mark.parametrize(("sampler", "model"), [(s, m) for s in CASES for m in CASES[s]])
+def test_samplers_of_the_whole_posterior(sampler, model, error):
+    model = model()
 
     def transition(parameters, y, rng):
-        blueprint = likelihood(y)
-        built = blueprint.build()
-        target = Blueprint(Posterior, likelihood=blueprint, prior=prior.density)
-        kernel, sweeps = sampler(target, built.dim, built.walls())
-        return sweep(kernel, {"position": built.point_of(parameters)}, rng, sweeps)
+        target = model.posterior(y)
+        point = target.arguments["likelihood"].build().point_of(parameters)
+        kernel, state, sweeps = sampler(target, point, rng)
+        return sweep(kernel, state, rng, sweeps)
 
-    simulate = simulator(respond, len(prior.names), error)
-    assert keeps_joint_distribution(simulate, transition, statistics) == (error == 0)
+    check(model, transition, error)
 
 
-@pytest.mark.parametrize("error", [0, 0.35], ids=["right", "control"])
+@right_and_control
+@pytest.mark.parametrize("model", [small.Logit, small.StraightOprobit])
+def test_levels(model, error, monkeypatch):
+    monkeypatch.setattr(_levels, "ROUGH", 0)
+    model = model(np.c_[np.ones(9), np.eye(3)[np.arange(9) % 3, 1:] * [1, -2], small.X[:, 1]])
+    dim = len(model.prior.names)
+    mode = Mode(np.full(dim, 0.1), 0.4 * np.eye(dim) + 0.15 * np.eye(dim, k=-1), 1)
+
+    def transition(parameters, y, rng):
+        likelihood = model.likelihood(y)
+        split, built = _levels.split_off_levels(likelihood, model.prior, mode), likelihood.build()
+        state = split.state(built.point_of(parameters))
+        assert len(state["effects"]) == 2
+        return sweep(split.recipe((), built.walls()).kernel, state, rng, 12)
+
+    check(model, transition, error)
+
+
+@right_and_control
 def test_conjugate_gibbs(error):
+    model = small.Normal(small.X[::2])
+
     def transition(parameters, y, rng):
-        squares = LeastSquares.of(Rows(X, OFFSET, ONES, pd.RangeIndex(9)), y)
-        settings = Settings(chains=1, seed=0, start={"a": parameters[0], "b": parameters[1]})
-        recipe, states = plan_conjugate(squares, WITH_VARIANCE, settings)
+        squares = LeastSquares.of(Rows(model.x, model.offset, model.ones, pd.RangeIndex(5)), y)
+        settings = Settings(chains=1, seed=0, start={"b0": parameters[0], "b1": parameters[1]})
+        recipe, states = plan_conjugate(squares, model.prior, settings)
         return sweep(recipe.kernel, states[0], rng, 3)
 
-    simulate = simulator(lambda eta, sd, rng: rng.normal(eta, sd), 3, error)
-    assert keeps_joint_distribution(simulate, transition, statistics) == (error == 0)
+    check(model, transition, error)

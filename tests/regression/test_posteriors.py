@@ -1,4 +1,4 @@
-"""The first five regressions against published tables, closed forms and quadrature."""
+"""regress, logit, probit, poisson and tobit against published and exact posteriors."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import mcmcfit as mf
 from reference import assert_moments, assert_quantiles, grid_moments
+from regression.comparing import assert_same_posterior
 
 SWISS, BIRTHS = mf.datasets.load("swiss"), mf.datasets.load("birthwt")
 SWISS_FORMULA = "Fertility ~ Agriculture + Examination + Education + Catholic + Infant.Mortality"
@@ -103,9 +104,9 @@ def test_separation_under_a_proper_prior():
 def test_trials_equal_their_rows():
     cells = BIRTHS.groupby(["smoke", "ui"]).low.agg(["sum", "size"]).reset_index()
     cells.loc[4] = [1, 1, 0, 0]
-    by_rows = mf.probit("low ~ smoke + ui", BIRTHS, seed=1).summary()
+    by_rows = mf.probit("low ~ smoke + ui", BIRTHS, seed=1)
     fit = mf.probit("sum ~ smoke + ui", cells, trials="size", seed=2)
-    assert_moments(fit, {name: row[:2] for name, row in by_rows.iterrows()}, by_rows.ess_tail.min())
+    assert_same_posterior(fit, by_rows)
 
 
 def test_fifty_noise_predictors():
@@ -188,3 +189,13 @@ def test_start_is_honoured():
     assert (first["sigma2"] > 1e5).all()
     with pytest.raises(mf.InputError, match="density is 0 at start"):
         mf.tobit("y ~ x", D.clip(0), start={"sigma2": -1})
+
+
+@pytest.mark.parametrize(
+    ("labels", "success"),
+    [(np.array(["no", "Yes"]), "Yes"), (pd.Categorical(["yes", "No"], ["yes", "No"]), "No")],
+)
+def test_the_later_label_is_the_success_whatever_its_case(labels, success):
+    fit = mf.logit("b ~ x", D.assign(b=labels[D.b.to_numpy()]), seed=1)
+    assert f"Success is {success!r}" in str(fit)
+    assert fit["x"].min() > 0

@@ -203,3 +203,14 @@ def test_a_proper_prior_integrates_to_one():
 def test_malformed_priors(arguments, message):
     with pytest.raises(mf.InputError, match=message):
         mf.regress("y ~ x", D, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"), [(mf.regress, "y"), (mf.logit, "b"), (mf.negbin, "k"), (mf.mnl, "o")]
+)
+def test_the_weak_prior_holds_columns_that_vary_only_in_rows_of_no_weight(d, model, y):
+    unseen = d.index < 20
+    data = d.assign(empty=1 * unseen, full=np.where(unseen, 0, 3.3))
+    fit = model(f"{y} ~ x + empty + full", data, weights=~unseen, prior="weak", seed=1)
+    assert "known only from the prior: 'empty'." in str(fit)
+    assert all(1 < fit[name].std() < 9 for name in fit.names if name.startswith("empty"))

@@ -9,12 +9,9 @@ from scipy import stats
 import mcmcfit as mf
 from mcmcfit._kernels.blueprint import Blueprint
 from reference import assert_moments, assert_quantiles, grid_moments
+from regression.comparing import moments
 
 SIMULATION = Path(__file__).parents[2] / "benchmarks" / "quantile_coverage.py"
-
-
-def moments(fit, *names):
-    return {name: tuple(fit.summary().loc[name, ["mean", "sd"]]) for name in names}
 
 
 @pytest.mark.parametrize("scale", [None, 1])

@@ -10,9 +10,10 @@ import pandas as pd
 from mcmcfit._errors import InputError, listed, suggestion
 from mcmcfit._inputs import responses
 from mcmcfit._inputs.design import Rows
+from mcmcfit._kernels import special
 from mcmcfit._types import Array, Generator
 from mcmcfit.models.regression._categories import draw_categories
-from mcmcfit.results.family import Family
+from mcmcfit.results.family import Family, cells, linear
 
 
 def label_of(value: Any) -> str:
@@ -115,25 +116,25 @@ class MultinomialFamily(Family):
     def link(self, parameters: Array, rows: Rows) -> Array:
         choices, shared = self.choices(rows), len(self.variables)
         # The alternatives come first in memory, since NumPy is slow to reduce a short last axis.
-        eta = np.empty((len(self.labels), len(parameters), len(rows.x)))
-        eta[:] = np.where(choices.open, choices.offset, -np.inf).T[:, None]
-        if shared:
-            eta += parameters[:, :shared] @ choices.values.transpose(1, 2, 0)
-        for place, j in enumerate(self.others):
-            eta[j] += parameters[:, shared + place :: len(self.others)].copy() @ rows.x.T
+        eta = cells(len(parameters), len(rows.x), len(self.labels))
+        offsets = np.where(choices.open, choices.offset, -np.inf)
+        for j, values in enumerate(choices.values.swapaxes(0, 1)):
+            used, x = list(range(shared)), values
+            if j != self.baseline:
+                used += range(shared + self.others.index(j), parameters.shape[1], len(self.others))
+                x = np.hstack([values, rows.x])
+            linear(parameters[:, used], x, offsets[:, j], eta[j])
         return np.moveaxis(eta, 0, -1)
 
     def mean(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        odds = np.exp(eta - eta.max(-1, keepdims=True))
-        return odds / odds.sum(-1, keepdims=True)
+        return special.softmax(eta)
 
     def simulate(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
         return draw_categories(self.mean(eta, parameters, rows), rng)
 
     def log_density(self, eta: Array, parameters: Array, rows: Rows) -> Array:
         assert rows.y is not None
-        eta = eta - eta.max(-1, keepdims=True)
-        return eta[:, np.arange(len(rows.y)), rows.y.astype(int)] - np.log(np.exp(eta).sum(-1))
+        return eta[:, np.arange(len(rows.y)), rows.y.astype(int)] - special.log_sum_exp(eta)
 
 
 def _flags(column: pd.Series) -> Array:

@@ -5,18 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcmcfit._engine.planning import MOST_INEFFICIENCY, choose_sampler
+from mcmcfit._engine.planning import MOST_INEFFICIENCY, bouncing, choose_sampler
 from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Settings
+from mcmcfit._errors import listed
 from mcmcfit._inputs.design import Design
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.bouncing import Bouncing
+from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.likelihood import Likelihood
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._kernels.stretch import Stretch
 from mcmcfit._types import Array, State
 from mcmcfit.models.regression._edges import climb_within_edges, doubting_walls
 from mcmcfit.models.regression._heavy_tails import stretches
+from mcmcfit.models.regression._levels import split_off_levels
+from mcmcfit.models.regression._separation import is_loose
 from mcmcfit.models.regression._starts import first_point, starting_states, walls_of
 from mcmcfit.models.regression._tall import subsampler
 from mcmcfit.results.family import Family
@@ -44,18 +49,32 @@ def plan(
         mode, walls = climb_within_edges(target, prior, point, walls, settings.rng, 1e-7)
     if not mode.least_curvature > 1e-4 * weights.sum():
         require_proper()
-    names, rng, cells = prior.names, settings.rng, len(weights) * target.dim
-    moves = stretches(target, prior, mode)
-    recipe = None if moves else subsampler(posterior, names, mode, rng)
-    # No mixture fits a power-law tail; a Python function's gradient makes trajectories dear.
-    most = 0 if moves else MOST_INEFFICIENCY * (4 if prior.has_user_function else 1)
-    recipe = recipe or choose_sampler(
-        posterior, names, mode, walls, rng, cells=cells, most_inefficiency=most
-    )
-    recipe = doubting_walls(recipe, prior)
-    if moves:
-        recipe = replace(recipe, kernel=Blueprint(Stretch, main=recipe.kernel, **moves))
+    names, rng, moves = prior.names, settings.rng, stretches(target, prior, mode)
     states = starting_states(target, names, mode, walls, settings)
+
+    def general(dearness: float) -> Recipe:
+        cells, most = len(weights) * target.dim, dearness * MOST_INEFFICIENCY
+        chosen = choose_sampler(
+            posterior, names, mode, walls, rng, cells=cells, most_inefficiency=most
+        )
+        return doubting_walls(chosen, prior)
+
+    if moves:
+        recipe = general(0)  # no mixture fits a power-law tail
+        recipe = replace(recipe, kernel=Blueprint(Stretch, main=recipe.kernel, **moves))
+    elif tall := subsampler(posterior, names, mode, rng):
+        recipe = tall
+    else:
+        loose = is_loose(mode.root)
+        # A Python function's gradient makes trajectories dear.
+        recipe = (
+            bouncing(posterior, names, mode) if loose else general(1 + 3 * prior.has_user_function)
+        )
+        if recipe.kernel.part in {Bouncing, Hamiltonian} and (
+            split := split_off_levels(likelihood, prior, mode)
+        ):
+            recipe = split.recipe(names, walls)
+            states = [split.state(state["position"]) for state in states]
     return replace(recipe, serial=prior.function is not None), states
 
 
@@ -70,7 +89,20 @@ def fit(
     notes: Sequence[str] = (),
 ) -> RegressionFit:
     """Run the plan. `y` is the response as `family` codes it."""
-    info = {"model": model, **design.info, "priors": prior.texts, "notes": list(notes)}
+    info = {
+        "model": model,
+        **design.info,
+        "priors": prior.texts,
+        "notes": [*notes, *_unseen(design)],
+    }
     return RegressionFit._sample(
         *planned, settings, info, family=family, prior=prior, formula=design.formula, y=y
     )
+
+
+def _unseen(design: Design) -> list[str]:
+    """A note on the columns that no row informs, such as the empty cells of an interaction."""
+    x, weights = design.rows.x, design.rows.weights
+    suspects = np.flatnonzero(weights[:256] @ abs(x[:256]) == 0)
+    names = [design.names[j] for j in suspects if not weights @ abs(x[:, j])]
+    return [f"Zero in every row, so known only from the prior: {listed(names)}."] * bool(names)

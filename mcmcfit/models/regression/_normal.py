@@ -91,4 +91,4 @@ def require_variance(prior: Prior, count: float, error: float, rows: str = "rows
 
 
 def normal_log_density(residuals: Array, variance: Array) -> Array:
-    return -0.5 * (residuals**2 / variance + np.log(2 * np.pi * variance))
+    return residuals**2 * (-0.5 / variance) - 0.5 * np.log(2 * np.pi * variance)

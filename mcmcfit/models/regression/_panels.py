@@ -39,7 +39,7 @@ def pack(
     packed_weights = aligned_zeros(count * height)
     np.concatenate([side[rows] for rows, side, _ in groups], out=packed_weights[: len(order)])
     del groups, sides
-    design = aligned_zeros(count * columns * height).reshape(count, columns, height)
+    design = empty_design(count, columns, height)
     packed = [aligned_zeros(count * height) for _ in others]
     step = max(BLOCK_CELLS // (columns * height), 1)
     for first in range(0, count, step):
@@ -63,6 +63,29 @@ def pack(
         rows=len(order),
         plain=plain,
     )
+
+
+def thinned(panels: Blueprint[Panels], stride: int) -> Blueprint[Panels]:
+    """Every `stride`-th panel, its weights multiplied by that."""
+    whole = panels.arguments
+    design = np.ascontiguousarray(whole["design"][::stride])
+
+    def kept(name: str) -> Array:
+        return whole[name].reshape(-1, design.shape[2])[::stride].ravel()
+
+    return Blueprint(
+        Panels,
+        design=design,
+        offset=kept("offset"),
+        weight=stride * kept("weight"),
+        response=None if whole["response"] is None else kept("response"),
+        rows=design[:, 0].size,
+        plain=0,
+    )
+
+
+def empty_design(panels: int, columns: int, height: int) -> Array:
+    return aligned_zeros(panels * columns * height).reshape(panels, columns, height)
 
 
 def _merged(x: Array, basis: Array, others: list[Array], sides: list[Array]) -> list[Array]:

@@ -14,6 +14,14 @@ from mcmcfit.models.regression._coordinates import ADVICE, confines
 ROWS_PER_ROUND = 300
 
 
+def is_loose(root: Array) -> bool:
+    """Whether a normal with this covariance root moves eta by many times the width of a row's edge.
+
+    Only separated rows allow that, and the mode then lies at their edge, far from the mass.
+    """
+    return bool(np.linalg.norm(root, axis=0).max() > max(10, len(root) / 2))
+
+
 def require_overlap(x: Array, signs: Array, basis: Array, prior: Prior, what: str) -> None:
     """Refuse if the coefficients can run away, at no cost to any row or to the prior.
 

@@ -1,18 +1,22 @@
 """Finding the modes that outliers give a Student t regression."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy
 
 from mcmcfit._inputs.priors import Normal
+from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.tregress import Student
 from mcmcfit._types import Array, Generator
+from mcmcfit.models.regression._panels import thinned
 
 OUTLYING = 2.5  # scales
 MOST_PULLS = 64
 SUBSETS = 24
+ROUGH_ROWS = 3000  # of tall data, on which the starts first settle
 
 
 def determined(coefficients: int, count: float) -> float:
@@ -39,12 +43,12 @@ class Basin:
 
 @dataclass(frozen=True)
 class Search:
-    """Residuals are y - x @ coordinates, with x orthogonal and `kernel` on the same coordinates.
+    """Residuals are y - x @ coordinates, with x orthogonal and `likelihood` on the same axes.
 
     The prior is taken to be the normal `spring`, times an inverse gamma with `shape` and `rate`.
     """
 
-    kernel: Student
+    likelihood: Blueprint[Student]
     x: Array
     y: Array
     weights: Array
@@ -57,11 +61,19 @@ class Search:
     def determined(self) -> float:
         return determined(self.x.shape[1], self.weights.sum())
 
+    @functools.cached_property
+    def kernel(self) -> Student:
+        return self.likelihood.build()
+
     def basins(self, rng: Generator) -> list[Basin]:
         """The distinct ends of EM from many starts, the heaviest first."""
-        found: list[Basin] = []
-        for start in self._starts(rng):
-            self._add(found, self._settle(start))
+        starts, stride = (
+            self._starts(rng),
+            self.kernel.rows // max(ROUGH_ROWS, 50 * self.x.shape[1]),
+        )
+        if stride > 2:
+            starts = [basin.point for basin in self._thinned(stride)._ends(starts)] or starts
+        found = self._ends(starts)
         for _ in range(4 * bool(found)):
             best = found[0]
             # EM can rest on a saddle, as between two rows that alone determine a coefficient.
@@ -77,6 +89,20 @@ class Search:
                 break
             self._add(found, self._settle(combined))
         return found
+
+    def _ends(self, starts: list[Array]) -> list[Basin]:
+        found: list[Basin] = []
+        for start in starts:
+            self._add(found, self._settle(start))
+        return found
+
+    def _thinned(self, stride: int) -> "Search":
+        """On a share of the rows. A direction that those miss is held at least squares."""
+        arguments, (root, centre) = self.likelihood.arguments, self.spring
+        fewer: dict[str, Any] = arguments | {"panels": thinned(arguments["panels"], stride)}
+        size = root.shape[1]
+        spring = np.vstack([root, np.eye(size)]), np.pad(centre, (0, size))
+        return replace(self, likelihood=Blueprint(Student, **fewer), spring=spring)
 
     @staticmethod
     def _add(found: list[Basin], basin: Basin | None) -> bool:

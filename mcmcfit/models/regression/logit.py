@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-import numpy as np
-
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.settings import Options, Settings
 from mcmcfit._inputs.design import Rows, build_design
 from mcmcfit._inputs.priors import ByName, PriorChoice
+from mcmcfit._kernels import special
 from mcmcfit._kernels.logit import Logit
 from mcmcfit._types import Array
 from mcmcfit.models.regression._binary import Binomial, fit_binomial
@@ -17,17 +16,14 @@ from mcmcfit.results.regression import RegressionFit
 
 @dataclass(frozen=True)
 class LogitFamily(Binomial):
-    """Written with NumPy's exp and log1p, which unlike SciPy's expit are vectorised."""
-
     def mean(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        return 1 / (1 + np.exp(np.minimum(-eta, 700)))
+        return special.expit(eta)
 
     def slope(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        odds = np.exp(-abs(eta))
-        return odds / (1 + odds) ** 2
+        return special.expit_slope(eta)
 
     def log_chance(self, eta: Array) -> Array:
-        return np.minimum(eta, 0) - np.log1p(np.exp(-abs(eta)))
+        return special.log_expit(eta)
 
 
 @one_blas_thread()

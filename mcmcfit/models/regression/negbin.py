@@ -15,8 +15,9 @@ from mcmcfit._inputs.arguments import number
 from mcmcfit._inputs.design import Rows, build_design
 from mcmcfit._inputs.marginals import Marginal
 from mcmcfit._inputs.priors import ByName, Prior, PriorChoice, regression_prior
+from mcmcfit._kernels import special
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.dispersed import NegativeBinomial
+from mcmcfit._kernels.negbin import NegativeBinomial
 from mcmcfit._types import Array, Generator
 from mcmcfit.models.regression._coordinates import ADVICE
 from mcmcfit.models.regression._counts import (
@@ -27,21 +28,21 @@ from mcmcfit.models.regression._counts import (
 )
 from mcmcfit.models.regression._fitting import fit, plan
 from mcmcfit.models.regression.poisson import PoissonFamily
+from mcmcfit.results.family import draw_counts
 from mcmcfit.results.regression import RegressionFit
 
 
 @dataclass(frozen=True)
 class NegativeBinomialFamily(PoissonFamily):
     def simulate(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
-        rho = parameters[:, -1:]
-        return rng.poisson(rng.gamma(rho, np.exp(eta) / rho)).astype(float)
+        return draw_counts(np.exp(eta), rng, parameters[:, -1:])
 
     def log_density(self, eta: Array, parameters: Array, rows: Rows) -> Array:
         assert rows.y is not None
         rho, (values, which) = parameters[:, -1:], np.unique(rows.y, return_inverse=True)
         ways = -scipy.special.betaln(values + 1, rho) - np.log(values + rho)
         excess = eta - np.log(rho)
-        return ways[:, which] + rows.y * excess - (rows.y + rho) * np.logaddexp(0, excess)
+        return ways[:, which] + rows.y * excess + (rows.y + rho) * special.log_expit(-excess)
 
 
 @one_blas_thread()

@@ -11,6 +11,7 @@ from mcmcfit._engine.settings import Options, Settings
 from mcmcfit._inputs import responses
 from mcmcfit._inputs.design import Rows, build_design
 from mcmcfit._inputs.priors import ByName, PriorChoice, regression_prior, weak_normal
+from mcmcfit._kernels import special
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.oprobit import OrderedProbit
 from mcmcfit._types import Array, Generator
@@ -29,6 +30,9 @@ from mcmcfit.models.regression.probit import ProbitFamily
 from mcmcfit.results.family import Family, truncated_normal
 from mcmcfit.results.regression import RegressionFit
 
+# With more rows than this in every category, the gaps between cutpoints are far from 0.
+WELL_FILLED = 150
+
 
 @dataclass(frozen=True)
 class OrderedFamily(Family):
@@ -46,23 +50,11 @@ class OrderedFamily(Family):
         cuts[:, 2:-1] = parameters[:, parameters.shape[1] - len(self.labels) + 2 :]
         return cuts
 
-    def _gaps(self, eta: Array, parameters: Array) -> Array:
-        """Each cutpoint less eta, as (cutpoint, draw, row), and a last layer still to be filled."""
-        gaps = np.empty((len(self.labels), *eta.shape))
-        np.subtract(self._cuts(parameters).T[1:-1, :, None], eta, out=gaps[:-1])
-        return gaps
-
     def mean(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        below = self._gaps(eta, parameters)
-        scipy.special.ndtr(below[:-1], out=below[:-1])
-        below[-1] = 1
-        return _by_category(below)
+        return special.ordered_chances(eta, self._cuts(parameters)[:, 1:-1])
 
     def slope(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        slopes = self._gaps(eta, parameters)
-        slopes[:-1] = np.exp(-0.5 * slopes[:-1] ** 2) / -np.sqrt(2 * np.pi)
-        slopes[-1] = 0
-        return _by_category(slopes)
+        return special.ordered_slopes(eta, self._cuts(parameters)[:, 1:-1])
 
     def simulate(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
         latent, codes = eta + rng.standard_normal(eta.shape), np.zeros(eta.shape)
@@ -79,19 +71,7 @@ class OrderedFamily(Family):
         return truncated_normal(*self._bounds(eta, parameters, rows), rng)
 
     def log_density(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        lower, upper = self._bounds(eta, parameters, rows)
-        # Mirrored to lie mostly below 0, where the distribution function keeps its digits.
-        near = scipy.special.log_ndtr(np.minimum(upper, -lower))
-        far = scipy.special.log_ndtr(np.minimum(lower, -upper))
-        with np.errstate(divide="ignore"):
-            return near + np.log(-np.expm1(np.minimum(far - near, 0)))
-
-
-def _by_category(cumulative: Array) -> Array:
-    """Differences along the first axis, taken in place and moved to the last."""
-    for j in range(len(cumulative) - 1, 0, -1):
-        cumulative[j] -= cumulative[j - 1]
-    return cumulative.transpose(1, 2, 0)
+        return special.log_normal_mass(*self._bounds(eta, parameters, rows))
 
 
 @one_blas_thread()
@@ -141,7 +121,7 @@ def oprobit(
         shift=place.shift,
         basis=place.basis,
         gaps=np.diff(cutpoints_within(belief, cuts[1:] - cuts[0]), prepend=0),
-        straight=belief.bounds_a_cutpoint,
+        straight=belief.bounds_a_cutpoint or counts.min() > WELL_FILLED,
     )
     require_held_cutpoints(rows, y, place.basis, belief)
     planned = plan(
@@ -151,7 +131,7 @@ def oprobit(
         settings,
         lambda: require_mixed_categories(rows, y, place.basis, belief),
     )
-    parts = [part for pair in zip(labels, ["0", *names, ""], strict=True) for part in pair]
-    notes = [f"Categories and the cutpoints between them: {' | '.join(parts[:-1])}."]
+    divisions = zip(["0", *names], labels, labels[1:], strict=False)
+    notes = [f"Cutpoints: {'; '.join(f'{c} divides {a!r} from {b!r}' for c, a, b in divisions)}."]
     family = OrderedFamily(labels)
     return fit("Ordered probit regression", design, y, family, belief, planned, settings, notes)

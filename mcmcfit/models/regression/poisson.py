@@ -20,7 +20,7 @@ from mcmcfit.models.regression._counts import (
     weak_for_counts,
 )
 from mcmcfit.models.regression._fitting import fit, plan
-from mcmcfit.results.family import Family
+from mcmcfit.results.family import Family, draw_counts
 from mcmcfit.results.regression import RegressionFit
 
 
@@ -33,7 +33,7 @@ class PoissonFamily(Family):
         return np.exp(eta)
 
     def simulate(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
-        return rng.poisson(np.exp(eta)).astype(float)
+        return draw_counts(np.exp(eta), rng)
 
     def log_density(self, eta: Array, parameters: Array, rows: Rows) -> Array:
         assert rows.y is not None

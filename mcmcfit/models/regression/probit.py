@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
-import scipy
 
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.settings import Options, Settings
 from mcmcfit._errors import InputError
 from mcmcfit._inputs.design import Rows, build_design
 from mcmcfit._inputs.priors import ByName, PriorChoice
+from mcmcfit._kernels import special
 from mcmcfit._kernels.probit import Probit
 from mcmcfit._types import Array, Generator
 from mcmcfit.models.regression._binary import Binomial, fit_binomial
@@ -23,10 +23,10 @@ class ProbitFamily(Binomial):
     unit: ClassVar[float] = 0.625
 
     def mean(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        return scipy.special.ndtr(eta)
+        return special.ndtr(eta)
 
     def slope(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        return np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi)
+        return special.normal_density(eta)
 
     def latent_residuals(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
         if "trials" in rows.columns:
@@ -35,7 +35,7 @@ class ProbitFamily(Binomial):
         return truncated_normal(np.where(won, -eta, -np.inf), np.where(won, np.inf, -eta), rng)
 
     def log_chance(self, eta: Array) -> Array:
-        return scipy.special.log_ndtr(eta)
+        return special.log_ndtr(eta)
 
 
 @one_blas_thread()

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
-import scipy
 
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.modes import r_factor
@@ -14,6 +13,7 @@ from mcmcfit._inputs import responses
 from mcmcfit._inputs.arguments import number
 from mcmcfit._inputs.design import Rows, build_design
 from mcmcfit._inputs.priors import ByName, Prior, PriorChoice
+from mcmcfit._kernels import special
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.tobit import Tobit
 from mcmcfit._types import Array, Generator
@@ -46,15 +46,15 @@ class CensoredNormal(Family):
         mean, sd = eta, np.sqrt(parameters[:, -1:])
         for bound, side in ((self.below, 1), (self.above, -1)):
             if np.isfinite(bound):
-                z = side * (bound - eta) / sd
-                excess = z * scipy.special.ndtr(z) + np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
-                mean = mean + side * sd * excess
+                mean = mean + side * sd * special.normal_excess((bound - eta) * (side / sd))
         return mean
 
     def slope(self, eta: Array, parameters: Array, rows: Rows) -> Array:
-        sd = np.sqrt(parameters[:, -1:])
-        upper, lower = (scipy.special.ndtr((end - eta) / sd) for end in (self.above, self.below))
-        return upper - lower
+        slope, sd = np.ones_like(eta), np.sqrt(parameters[:, -1:])
+        for bound, side in ((self.below, 1), (self.above, -1)):
+            if np.isfinite(bound):
+                slope -= special.ndtr((bound - eta) * (side / sd))
+        return slope
 
     def latent_residuals(self, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
         assert rows.y is not None
@@ -73,8 +73,8 @@ class CensoredNormal(Family):
         residuals, variance = rows.y - eta, parameters[:, -1:]
         result = normal_log_density(residuals, variance)
         for censored, side in ((rows.y <= self.below, 1), (rows.y >= self.above, -1)):
-            z = side * residuals[:, censored] / np.sqrt(variance)
-            result[:, censored] = scipy.special.log_ndtr(z)
+            z = residuals[:, censored] * (side / np.sqrt(variance))
+            result[:, censored] = special.log_ndtr(z)
         return result
 
 

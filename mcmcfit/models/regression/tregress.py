@@ -16,6 +16,7 @@ from mcmcfit._inputs.arguments import number
 from mcmcfit._inputs.design import Rows, build_design
 from mcmcfit._inputs.marginals import Marginal, variance_prior
 from mcmcfit._inputs.priors import ByName, Prior, PriorChoice
+from mcmcfit._kernels import special
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._kernels.tregress import Student
@@ -56,7 +57,7 @@ class StudentFamily(Family):
         scale, df = self._scale_and_df(parameters, rows)
         width = scale * np.sqrt(df)
         height = -scipy.special.betaln(0.5, df / 2) - np.log(width)
-        return height - (df + 1) / 2 * np.log1p(((rows.y - eta) / width) ** 2)
+        return height - (df + 1) / 2 * special.log1p(((rows.y - eta) / width) ** 2)
 
 
 @one_blas_thread()
@@ -169,13 +170,13 @@ def _candidates(
     found = []
     for tail in tails:
         assert tail is not None
-        kernel = student_likelihood(squares, place, np.array([noise**2]), np.zeros(1), tail).build()
+        kernel = student_likelihood(squares, place, np.array([noise**2]), np.zeros(1), tail)
         search = Search(kernel, columns, residuals, squares.rows.weights, tail, spring, shape, rate)
         basins = search.basins(rng)
         # Masses under this stand-in for the prior are only a rough guide.
         margin = math.inf if prior.function or len(prior.marginals) > 2 - bool(df) else 20
         points = [b.point for b in basins if basins[0].log_mass - b.log_mass < margin]
-        rows = kernel.parameters(np.array(points or [np.zeros(kernel.dim)]))
+        rows = search.kernel.parameters(np.array(points or [np.zeros(search.kernel.dim)]))
         found.append(rows if df else np.column_stack([rows, np.full(len(rows), tail)]))
     return np.vstack(found)
 

@@ -1,4 +1,4 @@
-"""What all five models must do alike."""
+"""Options that must change a posterior in a known way, for the models with further parameters."""
 
 from functools import partial
 

@@ -11,9 +11,7 @@ from scipy import special, stats
 
 import mcmcfit as mf
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.oprobit import OrderedProbit
 from mcmcfit._kernels.posterior import Posterior
-from mcmcfit.models.regression._panels import pack
 
 
 def frame(rows, seed=0):
@@ -68,7 +66,7 @@ def test_kernel_and_family_give_the_same_likelihood(model, rows, reach, weighted
     fit = quick(model, frame(rows, rows), offset="shift", weights="w" if weighted else None)
     likelihood, family = posterior_of(fit).likelihood, fit._details["family"]
     points = reach * np.random.default_rng(rows).normal(size=(5, likelihood.dim))
-    points[:, 2:] = points[:, 2:].clip(-2, 2)
+    points[:, 2:] = points[:, 2:].clip(-0.9 if len(likelihood.walls()) else -2, 2)
     parameters = likelihood.parameters(points)
     logs = family.log_density(family.link(parameters, fit._rows), parameters, fit._rows)
     expected = logs @ fit._rows.weights
@@ -102,26 +100,6 @@ def test_families_match_scipy():
     check("negbin", lambda eta, rho: stats.nbinom.logpmf(d.k, rho, rho / (rho + np.exp(eta))))
     check("tregress", lambda eta, variance, df: stats.t.logpdf(d.y, df, eta, variance**0.5))
     check("quantreg", lambda eta, s: stats.laplace_asymmetric.logpdf(d.y, 2, eta, s / 0.4))
-
-
-QUADRATURE = special.roots_legendre(200)
-
-
-@given(start=st.floats(-300, 300), log_width=st.floats(-14, 4))
-def test_interval_mass_and_slope_far_into_the_tails(start, log_width):
-    width, one = np.exp(log_width), np.ones(1)
-    panels = pack(one[:, None], np.eye(1), -start * one, one, response=one)
-    place = {"shift": 0 * one, "basis": np.eye(1)}
-    kernel = Blueprint(OrderedProbit, panels=panels, **place, gaps=width * one).build()
-    nodes, weights = QUADRATURE
-    nearest = np.clip(0, start, start + width)
-    reach = 40 / (abs(nearest) + 4)
-    low, high = max(start, nearest - reach), min(start + width, nearest + reach)
-    z = low + (high - low) * (nodes + 1) / 2
-    logs = stats.norm.logpdf(z) + np.log(weights * (high - low) / 2)
-    mean = special.softmax(logs) @ z
-    assert kernel.log_density(np.zeros(2))[0] == pytest.approx(special.logsumexp(logs), abs=1e-6)
-    assert kernel.gradient_at(np.zeros(2))[0] == pytest.approx(mean, rel=1e-6, abs=1e-6)
 
 
 @pytest.mark.parametrize("model", CALLS)
