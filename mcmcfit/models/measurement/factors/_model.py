@@ -55,9 +55,9 @@ class FactorModel:
         knees = np.where(data.levels, 5, 1.2) * np.sqrt(scales / data.seen.sum(1))
         self.knees = np.r_[knees, self.standins.gaps / 4]
         self.bends = np.r_[np.maximum(np.log(0.3 / scales) / 2, 1), 1 + 5 / (data.between() + 1)]
-        # Chance alone gives a factor about 2 sqrt(variables / rows) of information.
+        # Chance alone gives a factor up to about 3 sqrt(variables / rows) of information.
         information, rows = rough.least_information, data.seen.shape[1]
-        self.weak = information < 1 + 2 * np.sqrt(count / rows)
+        self.weak = information < max(1, 3 * np.sqrt(count / rows))
         self.nearly_normal = not self.weak and (rows >= 150 or information > 20)
         # Otherwise an ordinal variable can come close to a factor, and its loadings then soar.
         self.growth = 1 / (1 + information) if self.nearly_normal else 1.0

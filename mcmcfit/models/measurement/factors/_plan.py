@@ -78,10 +78,9 @@ def _local_sampler(layout: Layout) -> tuple[Blueprint[TargetKernel], str]:
     (count, rows), name = data.seen.shape, "Hamiltonian Monte Carlo"
     if not data.levels.any():
         return layout.trajectories(walls), f"{name} with the scores integrated out"
-    # Where binary or missing cells leave much of the normals unknown, their draws hold back the
-    # loadings as much as the scores do.
-    known = (data.seen.mean(1) / (1 + model.standins.blurs)).mean()
-    if not model.weak or rows <= count or known < 2 / 3:
+    # Binary or missing cells leave so much of the normals unknown that drawing them does not pay.
+    known = (data.seen.mean(1) * (data.levels != 2)).mean()
+    if not model.weak or rows <= count or known < 0.45:
         return layout.trajectories(walls), name
     places = model.ungapped
     root = as_root((np.diag(layout.root) if layout.dense else layout.root)[places])
