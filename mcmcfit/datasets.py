@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mcmcfit._errors import InputError, suggestion
+from mcmcfit._errors import choice
 
 __all__ = ["available", "load"]
 
@@ -28,9 +28,7 @@ def available() -> pd.DataFrame:
 def load(name: str) -> pd.DataFrame:
     """A fresh copy of a data set. Its `attrs` describe its columns, source and terms."""
     catalogue = _catalogue()
-    if name not in catalogue:
-        raise InputError(f"There is no data set {name!r}. {suggestion(name, catalogue)}")
-    about = catalogue[name]
+    about = catalogue[choice("data set", name, catalogue)]
     levels = {
         column: pd.CategoricalDtype(values, ordered=kind == "ordered")
         for kind in ("categories", "ordered")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from mcmcfit._errors import InputError, suggestion
+from mcmcfit._errors import choice
 from mcmcfit._kernels import mixing
 from mcmcfit._kernels.series import moments
 from mcmcfit._types import Array
@@ -80,7 +80,7 @@ def ess(
     others are for estimating the mean, the sd, or the quantile at `prob`.
     """
     sample, prob = as_sample(x, 4), probability("prob", prob)
-    _require_among(method, "bulk", "tail", "mean", "sd", "quantile")
+    choice("method", method, ["bulk", "tail", "mean", "sd", "quantile"])
 
     def sizes(block: Array, _: Array) -> Array:
         if method in ("bulk", "tail"):
@@ -97,7 +97,7 @@ def mcse(
 ) -> pd.DataFrame:
     """The Monte Carlo standard error of the posterior mean, sd, or quantile at `prob`."""
     sample, prob = as_sample(x, 4), probability("prob", prob)
-    _require_among(method, "mean", "sd", "quantile")
+    choice("method", method, ["mean", "sd", "quantile"])
 
     def errors(block: Array, units: Array) -> Array:
         if method == "quantile":
@@ -109,11 +109,6 @@ def mcse(
         return units * np.sqrt(variance / mixing.split_ess(series))
 
     return sample.table(by_blocks(sample.draws, errors), [f"mcse_{method}"])
-
-
-def _require_among(method: str, *methods: str) -> None:
-    if method not in methods:
-        raise InputError(f"There is no method {method!r}. {suggestion(method, methods)}")
 
 
 def _squared_deviations(block: Array) -> Array:

@@ -9,7 +9,7 @@ import scipy
 
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.modes import r_factor
-from mcmcfit._errors import InputError, suggestion
+from mcmcfit._errors import InputError, choice
 from mcmcfit._types import Array, Generator
 from mcmcfit.diagnostics.ranks import mean_ess
 from mcmcfit.results.analysis.blocks import pick
@@ -195,9 +195,7 @@ METHODS = {"bridge": "bridge sampling", "chib": "Chib's method", "laplace": "Lap
 
 
 def integrate(joint: Joint, method: Any, rng: Generator) -> Evidence:
-    key = method.lower().removesuffix("95") if isinstance(method, str) else ""
-    if key not in METHODS:
-        raise InputError(f"There is no method {method!r}. {suggestion(method, METHODS)}")
+    key = choice("method", str(method).lower().removesuffix("95"), METHODS)
     with np.errstate(all="ignore"), one_blas_thread():
         density = _Standardised(joint)
         if key == "laplace":

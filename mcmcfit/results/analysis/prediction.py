@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mcmcfit._errors import InputError, suggestion
+from mcmcfit._errors import InputError, choice
 from mcmcfit._inputs.design import Rows
 from mcmcfit._types import Array, Generator
 from mcmcfit.results.analysis.blocks import (
@@ -30,12 +30,6 @@ if TYPE_CHECKING:
 Quantity = Callable[[Array, Array, Rows, Callable[[], Generator]], Array]
 
 
-def chosen(kind: Any, options: dict[str, Quantity]) -> Quantity:
-    if not isinstance(kind, str) or kind not in options:
-        raise InputError(f"There is no kind {kind!r}. {suggestion(kind, options)}")
-    return options[kind]
-
-
 def simulated(family: Family, eta: Array, parameters: Array, rows: Rows, rng: Generator) -> Array:
     try:
         return family.simulate(eta, parameters, rows, rng)
@@ -50,14 +44,12 @@ def simulated(family: Family, eta: Array, parameters: Array, rows: Rows, rng: Ge
 
 def predictor(fit: "RegressionFit", kind: str) -> Quantity:
     family = fit._family
-    return chosen(
-        kind,
-        {
-            "mean": lambda eta, theta, rows, rng: family.mean(eta, theta, rows),
-            "link": lambda eta, theta, rows, rng: eta,
-            "response": lambda eta, theta, rows, rng: simulated(family, eta, theta, rows, rng()),
-        },
-    )
+    kinds: dict[str, Quantity] = {
+        "mean": lambda eta, theta, rows, rng: family.mean(eta, theta, rows),
+        "link": lambda eta, theta, rows, rng: eta,
+        "response": lambda eta, theta, rows, rng: simulated(family, eta, theta, rows, rng()),
+    }
+    return kinds[choice("kind", kind, kinds)]
 
 
 def residual(fit: "RegressionFit", kind: str) -> Quantity:
@@ -74,7 +66,7 @@ def residual(fit: "RegressionFit", kind: str) -> Quantity:
     def latent(eta: Array, theta: Array, rows: Rows, rng: Any) -> Array:
         return family.latent_residuals(eta, theta, rows, rng())
 
-    return chosen(kind, {"response": plain, "latent": latent})
+    return plain if choice("kind", kind, ["response", "latent"]) == "response" else latent
 
 
 def weighted_log_density(fit: "RegressionFit") -> Quantity:

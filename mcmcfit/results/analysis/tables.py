@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mcmcfit._engine.settings import whole_number
-from mcmcfit._errors import InputError, suggestion
+from mcmcfit._errors import InputError, choice, suggestion
 from mcmcfit._types import Array
 from mcmcfit.results.analysis.comparison import gather
 from mcmcfit.results.analysis.intervals import describe, tails
@@ -41,10 +41,7 @@ def table(
         The names or blocks to show, in order; and other names for them. By default, a hierarchical
         regression's group effects are left out, and each covariance is shown once.
     """
-    if not isinstance(format, str) or format.lower() not in ("frame", *WRITERS):
-        raise InputError(
-            f"There is no format {format!r}. {suggestion(format, ['frame', *WRITERS])}"
-        )
+    format = choice("format", str(format).lower(), ["frame", *WRITERS])
     tails(level)
     digits = None if digits is None else whole_number("digits", digits, 0)
     models = gather(fits, named)
@@ -68,10 +65,10 @@ def table(
     index = [str((labels or {}).get(name, name)) for name in names]
     sizes = [_size(fit) for fit in models.values()]
     frame = pd.DataFrame([*cells, sizes], [*index, "N"], list(models))
-    if format.lower() == "frame":
+    if format == "frame":
         return frame
     note = f"Posterior means with {100 * level:g}% credible intervals."
-    return WRITERS[format.lower()](frame, note)
+    return WRITERS[format](frame, note)
 
 
 def _names(fits: list[Chain]) -> list[str]:

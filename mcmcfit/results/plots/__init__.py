@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mcmcfit._errors import InputError, suggestion
+from mcmcfit._errors import choice
 from mcmcfit.diagnostics.sample import as_sample
 from mcmcfit.results.chain import Chain
 from mcmcfit.results.plots import densities, intervals, joint, mixing
@@ -23,7 +23,6 @@ KINDS: dict[str, Callable[..., Any]] = {
 
 
 def plot(fit: Chain, kind: str, parameters: Any, **options: Any) -> Any:
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise InputError(f"There is no plot of kind {kind!r}. {suggestion(kind, KINDS)}")
+    choice("plot of kind", kind, KINDS)
     as_sample(fit)
     return KINDS[kind](fit, parameters, **options)
