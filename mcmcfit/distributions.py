@@ -4,6 +4,8 @@ Each `d` function is a density, or with `log=True` its log, and is 0 outside the
 function draws, from a `seed` that may be a NumPy generator, such as the one that `gibbs` passes.
 """
 
+import bisect
+import math
 from typing import Any
 
 import numpy as np
@@ -54,7 +56,11 @@ def rdirichlet(n: int, alpha: Any, seed: Any = None) -> Array:
 def dinvgamma(x: Any, shape: Any, scale: Any = 1, log: bool = False) -> Any:
     """The inverse gamma density, whose mean is scale / (shape - 1)."""
     shape, scale = _positive("shape", shape), _positive("scale", scale)
-    return _density(scipy.stats.invgamma.logpdf(finite_array("x", x), shape, scale=scale), log)
+    points = finite_array("x", x)
+    # SciPy's own takes ten times as long over one point, as a sampler asks for it.
+    rates = scale / np.where(points > 0, points, 1)
+    logs = (shape + 1) * np.log(rates) - rates - np.log(scale) - scipy.special.gammaln(shape)
+    return _density(np.where(points > 0, logs, -np.inf), log)
 
 
 def rinvgamma(n: int, shape: Any, scale: Any = 1, seed: Any = None) -> Array:
@@ -65,24 +71,23 @@ def rinvgamma(n: int, shape: Any, scale: Any = 1, seed: Any = None) -> Array:
 
 def dwish(W: Any, v: float, S: Any, log: bool = False) -> float:
     """The Wishart density of the matrix `W`, with `v` degrees of freedom and mean v S."""
-    return _matrix_density(_wishart(scipy.stats.wishart, v, S), W, log)
+    return _matrix_density(scipy.stats.wishart, W, *_wishart(v, S), log)
 
 
 def rwish(v: float, S: Any, seed: Any = None) -> Array:
     """One Wishart matrix."""
-    frozen = _wishart(scipy.stats.wishart, v, S)
-    return np.atleast_2d(frozen.rvs(random_state=np.random.default_rng(seed)))
+    return np.atleast_2d(scipy.stats.wishart.rvs(*_wishart(v, S), 1, np.random.default_rng(seed)))
 
 
 def diwish(W: Any, v: float, S: Any, log: bool = False) -> float:
     """The inverse Wishart density of the p by p matrix `W`, whose mean is S / (v - p - 1)."""
-    return _matrix_density(_wishart(scipy.stats.invwishart, v, S), W, log)
+    return _matrix_density(scipy.stats.invwishart, W, *_wishart(v, S), log)
 
 
 def riwish(v: float, S: Any, seed: Any = None) -> Array:
     """One inverse Wishart matrix."""
-    frozen = _wishart(scipy.stats.invwishart, v, S)
-    return np.atleast_2d(frozen.rvs(random_state=np.random.default_rng(seed)))
+    rng = np.random.default_rng(seed)
+    return np.atleast_2d(scipy.stats.invwishart.rvs(*_wishart(v, S), 1, rng))
 
 
 def dnoncenhypergeom(x: Any, n1: int, n2: int, m1: int, psi: float, log: bool = False) -> Any:
@@ -90,16 +95,34 @@ def dnoncenhypergeom(x: Any, n1: int, n2: int, m1: int, psi: float, log: bool = 
 
     The groups have sizes `n1` and `n2` and odds ratio `psi`. `x=None` gives all the chances.
     """
-    frozen = _fisher(n1, n2, m1, psi)
-    if x is not None:
-        return _density(frozen.logpmf(finite_array("x", x)), log)
-    support = np.arange(max(m1 - n2, 0), min(n1, m1) + 1, dtype=int)
-    return pd.Series(_density(frozen.logpmf(support), log), support)
+    total, n1, m1, psi = _fisher(n1, n2, m1, psi)
+    low, high = max(m1 - total + n1, 0), min(n1, m1)
+
+    def log_weights(k: Array) -> Array:
+        cells = [k, n1 - k, m1 - k, total - n1 - m1 + k]
+        return k * np.log(psi) - scipy.special.gammaln(np.add(cells, 1)).sum(0)
+
+    # SciPy's chances underflow in the tails. No standard deviation is above sqrt(high - low).
+    mode = low + bisect.bisect(
+        range(low, high),
+        False,
+        key=lambda k: psi * (n1 - k) * (m1 - k) < (k + 1) * (total - n1 - m1 + k + 1),
+    )
+    reach = 10 + 10 * math.isqrt(high - low)
+    bulk = np.arange(max(mode - reach, low), min(mode + reach, high) + 1)
+    points = np.arange(low, high + 1) if x is None else finite_array("x", x)
+    inside = (low <= points) & (points <= high) & (points % 1 == 0)
+    logs = log_weights(np.where(inside, points, low)) - np.logaddexp.reduce(log_weights(bulk))
+    chances = _density(np.where(inside, logs, -np.inf), log)
+    return pd.Series(chances, points) if x is None else chances
 
 
 def rnoncenhypergeom(n: int, n1: int, n2: int, m1: int, psi: float, seed: Any = None) -> Array:
     """`n` draws from Fisher's noncentral hypergeometric distribution."""
-    return _fisher(n1, n2, m1, psi).rvs(whole_number("n", n, 0), np.random.default_rng(seed))
+    size, rng = whole_number("n", n, 0), np.random.default_rng(seed)
+    return scipy.stats.nchypergeom_fisher.rvs(
+        *_fisher(n1, n2, m1, psi), size=size, random_state=rng
+    )
 
 
 def vech(x: Any) -> Array:
@@ -137,29 +160,30 @@ def _positive(name: str, value: Any) -> Array:
     return array
 
 
-def _wishart(family: Any, v: float, S: Any) -> Any:
+def _wishart(v: float, S: Any) -> tuple[float, Array]:
     scale = np.atleast_2d(finite_array("S", S))
     if not _positive_definite(scale):
         raise InputError("S must be a symmetric, positive definite matrix.")
-    return family(number("v", v, above=len(scale) - 1), scale)
+    return number("v", v, above=len(scale) - 1), scale
 
 
-def _matrix_density(frozen: Any, W: Any, log: bool) -> float:
+def _matrix_density(family: Any, W: Any, v: float, scale: Array, log: bool) -> float:
     matrix = np.atleast_2d(finite_array("W", W))
-    if matrix.shape != (frozen.dim, frozen.dim):
-        raise InputError(f"W has shape {matrix.shape}, but S has {frozen.dim} rows and columns.")
-    return float(_density(frozen.logpdf(matrix) if _positive_definite(matrix) else -np.inf, log))
+    if matrix.shape != scale.shape:
+        raise InputError(f"W has shape {matrix.shape}, but S has {len(scale)} rows and columns.")
+    inside = _positive_definite(matrix)
+    return float(_density(family.logpdf(matrix, v, scale) if inside else -np.inf, log))
 
 
-def _fisher(n1: int, n2: int, m1: int, psi: float) -> Any:
+def _fisher(n1: int, n2: int, m1: int, psi: float) -> tuple[int, int, int, float]:
     n1, n2, m1 = whole_number("n1", n1, 0), whole_number("n2", n2, 0), whole_number("m1", m1, 0)
     if m1 > n1 + n2:
         raise InputError(f"m1={m1} successes cannot exceed the n1 + n2 = {n1 + n2} trials.")
-    return scipy.stats.nchypergeom_fisher(n1 + n2, n1, m1, number("psi", psi, above=0))
+    return n1 + n2, n1, m1, number("psi", psi, above=0)
 
 
 def _positive_definite(matrix: Array) -> bool:
     if matrix.ndim != 2 or matrix.shape != matrix.T.shape or not (np.diag(matrix) > 0).all():
         return False
     unit = matrix / np.sqrt(np.outer(np.diag(matrix), np.diag(matrix)))
-    return bool(np.allclose(unit, unit.T) and np.linalg.eigvalsh(unit)[0] > 1e-15)
+    return bool(abs(unit - unit.T).max() < 1e-6 and np.linalg.eigvalsh(unit)[0] > 1e-15)

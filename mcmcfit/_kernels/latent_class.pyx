@@ -147,6 +147,15 @@ cdef class LatentClasses(Target):
         self.pack(&view[0])
         return point[:self.dim]
 
+    def matched(self, table, const double[:, ::1] counts):
+        """A table with its classes in the order that best fits another's counts."""
+        cdef int[MOST_ASSIGNED] order
+        if np.shape(counts) != (self.cell_count, self.classes):
+            raise ValueError("the counts do not fit the items")
+        self._load(table)
+        self.match(&counts[0, 0], order)
+        return table[:, [order[k] for k in range(self.classes)]]
+
     def maximise(self, table, double less, Py_ssize_t iterations, double tolerance):
         """EM with each Dirichlet parameter, `less` some, as pseudo-counts.
 

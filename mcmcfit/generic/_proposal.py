@@ -19,7 +19,7 @@ from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.independence import Independence
 from mcmcfit._kernels.student import warped
 from mcmcfit._kernels.target import Target
-from mcmcfit._kernels.walk import Slice, Walk
+from mcmcfit._kernels.walk import Slice, Turns, Walk
 from mcmcfit._types import Array, Generator
 from mcmcfit.generic._polynomials import regressed
 from mcmcfit.generic._problem import Problem
@@ -30,6 +30,7 @@ MOST_MIXED = 14
 # In more, a wide sample's weights are too noisy to show thin tails.
 MOST_FORTIFIED = 6
 SLICE_SWEEPS = 80
+MOST_CONTESTS = 4
 
 
 def approximate(problem: Problem, survey: Survey, rng: Generator) -> Sample:
@@ -44,11 +45,7 @@ def approximate(problem: Problem, survey: Survey, rng: Generator) -> Sample:
         even = sample.inefficiency < 2 + dim / 4 and len(sample.mixture.shares) <= len(peaks) + 1
         # Where the peaks say little of the mass, as on an edge or in a funnel, walks may find it.
         if not (even and peaks[0].regular) and len(draws := _scouted(problem, survey, rng)):
-            typical = draws[:: max(len(draws) // 128, 1)]
-            bounds = find_bounds(survey.density, typical, within=2.5)
-            rival = _refined(target, _covering(draws, bounds, len(peaks)), rng)
-            heights = survey.density(typical)
-            sample = min(sample, rival, key=lambda each: _cost_at(typical, heights, each))
+            sample = _contest(problem, survey, sample, draws, rng)
         if dim <= MOST_FORTIFIED and sample.inefficiency < 20:
             return fortify(target, sample, rng)
         return sample
@@ -59,33 +56,53 @@ def _refined(target: Target, mixture: Mixture, rng: Generator) -> Sample:
     size = int(np.clip(2 * dim * dim, 512 if dim < 3 else 1024, 8192))
     if len(mixture.shares) == 1 and dim > 3:
         sample = regressed(target, replace(mixture, df=2.0 * dim), rng, size)
-        if dim > MOST_MIXED or sample.inefficiency < 2 + dim / 4:
+        # A t can look even just because it has shrunk to the middle of a curved ridge.
+        widths = np.linalg.svdvals(np.linalg.solve(mixture.roots[0], sample.mixture.roots[0]))
+        if dim > MOST_MIXED or (sample.inefficiency < 2 + dim / 4 and widths.min() > 0.7):
             return sample
-        if sample.inefficiency < 50:
-            mixture = replace(sample.mixture.first(), df=mixture.df)
     return adapt_mixture(target, mixture, rng, size)
 
 
-def _covering(draws: Array, bounds: Array | None, peaks: int) -> Mixture:
+def _contest(
+    problem: Problem, survey: Survey, sample: Sample, draws: Array, rng: Generator
+) -> Sample:
+    """The better of a sample and one fitted to draws. While both stick, it helps to draw more."""
+    target, dim = problem.blueprint(forgiving=True).build(), problem.dim
+    components = min(len(draws) // (100 * dim * dim), 2) + len(survey.weighty)
+    bounds = find_bounds(survey.density, draws[:: max(len(draws) // 128, 1)], within=2.5)
+    for attempt in range(MOST_CONTESTS):
+        typical = draws[:: max(len(draws) // 256, 1)]
+        heights = survey.density(typical)
+        rivals = [sample, _refined(target, _covering(draws, bounds, components), rng)]
+        costs = [_cost_at(typical, heights, each) for each in rivals]
+        sample = rivals[np.argmin(costs)]
+        if min(costs) < 3 + dim / 2 or dim > MOST_MIXED or attempt + 1 == MOST_CONTESTS:
+            break
+        walker = walk(problem, walk_root(survey, sample), "scale", forgiving=True)
+        jumper = jumps(problem, sample.mixture, forgiving=True)
+        turns = Blueprint(Turns, first=walker, second=jumper, lengths=(8, 8))
+        more = pilot(turns, {"position": draws[-1].copy()}, rng, 300, 2000, thin=2 << attempt)
+        draws, components = np.vstack([draws[:: len(draws) // 1000 + 1], more]), components + 2
+    return sample
+
+
+def _covering(draws: Array, bounds: Array | None, components: int) -> Mixture:
     """A first mixture for the draws of the scouts."""
     dim = draws.shape[1]
     if bounds is not None:
         draws = draws[((bounds[:, 0] < draws) & (draws < bounds[:, 1])).all(1)]
     if dim <= MOST_MIXED:
-        components = min(len(draws) // (100 * dim * dim) + 1, 3) + peaks - 1
         return fit_to_draws(draws, components, max(5.0, dim), bounds)
     free = warped(draws, bounds, inward=False)[0]
     return Mixture(np.ones(1), free.mean(0)[None], np.diag(free.std(0))[None], dim, bounds)
 
 
-def _cost_at(points: Array, heights: Array, sample: Sample) -> tuple[float, float]:
-    """The sample's inefficiency, unless its mixture would stick for longer at typical `points`.
-
-    Between mixtures that both stick, the one that is higher at the points is the better.
-    """
-    log_weights = heights - sample.mixture.log_density(points)
-    cost = max(sample.inefficiency, float(sample.holding(log_weights).mean()))
-    return min(cost, 100), float(np.median(log_weights))
+def _cost_at(points: Array, heights: Array, sample: Sample) -> float:
+    """The sample's inefficiency, unless its mixture would stick for longer at typical `points`."""
+    if points.shape[1] > MOST_MIXED:  # that is too large to measure, unlike the divergence
+        return -float(np.quantile(sample.log_weights, 0.6, method="lower"))
+    holding = sample.holding(heights - sample.mixture.log_density(points))
+    return max(sample.inefficiency, float(holding.mean()))
 
 
 def _scouted(problem: Problem, survey: Survey, rng: Generator) -> Array:
@@ -93,15 +110,17 @@ def _scouted(problem: Problem, survey: Survey, rng: Generator) -> Array:
     target, starts = problem.blueprint(forgiving=True), survey.weighty
     scales = survey.scales_at(problem.initial)
     if problem.dim > MOST_MIXED:
+        if len(starts) > 1:
+            return np.empty((0, problem.dim))
         # One coordinate at a time needs no shape, and climbs out of a funnel's neck.
         slices = Blueprint(Slice, target=target, widths=np.diag(scales))
         draws = pilot(slices, {"position": problem.initial.copy()}, rng, SLICE_SWEEPS, SLICE_SWEEPS)
-        return draws if len(starts) == 1 and np.ptp(draws, axis=0).all() else draws[:0]
+        return draws if np.ptp(draws, axis=0).all() else draws[:0]
     sweeps = walk_burnin(problem.dim) // (1 + (1 + len(starts)) // 4)
     walks, log_masses = [], []
     for point, root in [(problem.initial, scales), *((peak.centre, peak.root) for peak in starts)]:
-        walk = Blueprint(Walk, target=target, root=root, tunes="shape", batch=min(problem.batch, 8))
-        draws = pilot(walk, {"position": point.copy()}, rng, sweeps // 2, sweeps)
+        walker = walk(problem, root, "shape", forgiving=True)
+        draws = pilot(walker, {"position": point.copy()}, rng, sweeps // 2, sweeps)
         if np.ptp(draws, axis=0).all():
             volume = np.log(np.diag(covariance_root(draws, np.full(sweeps, 1 / sweeps)))).sum()
             walks.append(draws)
@@ -124,6 +143,13 @@ def walk_root(survey: Survey, sample: Sample) -> Array:
     return sample.root if np.isfinite(sample.log_weights).sum() > 5 * dim else peak.root
 
 
-def jumps(problem: Problem, mixture: Mixture) -> Blueprint[Independence]:
-    target = problem.blueprint()
+def walk(
+    problem: Problem, root: Array, tunes: str, ahead: int = 8, forgiving: bool = False
+) -> Blueprint[Walk]:
+    target, batch = problem.blueprint(forgiving), min(problem.batch, ahead)
+    return Blueprint(Walk, target=target, root=root, tunes=tunes, batch=batch)
+
+
+def jumps(problem: Problem, mixture: Mixture, forgiving: bool = False) -> Blueprint[Independence]:
+    target = problem.blueprint(forgiving)
     return Blueprint(Independence, target=target, proposal=mixture.blueprint, batch=problem.batch)

@@ -16,9 +16,10 @@ from mcmcfit._inputs.arguments import per_name, precision_matrix
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.kernel import Kernel
 from mcmcfit._kernels.target import TargetKernel
-from mcmcfit._kernels.walk import Reverting, Turns, Walk
-from mcmcfit._types import Array
+from mcmcfit._kernels.walk import Turns
+from mcmcfit._types import Array, Generator
 from mcmcfit.generic import _proposal as proposal
+from mcmcfit.generic import _reverting as reverting
 from mcmcfit.generic import _search as search
 from mcmcfit.generic._polynomials import Screen, fit_screen
 from mcmcfit.generic._problem import Problem, pose
@@ -83,7 +84,11 @@ def metrop1r(
     survey = search.surveyed(problem, settings.rng, given)
     if V is None and tune is None:
         sample = proposal.approximate(problem, survey, settings.rng)
-        mixture, recipe = sample.mixture, helped_walk(problem, survey, sample)
+        lone, many = len(survey.weighty) == 1, problem.dim > proposal.MOST_MIXED
+        if lone and many and sample.inefficiency > SIMPLE:
+            mixture, recipe = _reverting(problem, survey, sample, settings.rng)
+        else:
+            mixture, recipe = sample.mixture, _helped_walk(problem, survey, sample)
     else:
         mixture = search.around(survey.weighty, df=4)
         recipe = _plain(problem, scales * (survey.peaks[0].root if root is None else root))
@@ -123,11 +128,6 @@ def _root(problem: Problem, V: Any) -> Array:
         ) from None
 
 
-def _walk(problem: Problem, root: Array, tunes: str, ahead: int = 8) -> Blueprint[Walk]:
-    batch = min(problem.batch, ahead)
-    return Blueprint(Walk, target=problem.blueprint(), root=root, tunes=tunes, batch=batch)
-
-
 def _recipe(
     problem: Problem, kernel: Blueprint[Kernel], sampler: str, burnin: int, length: int
 ) -> Recipe:
@@ -136,29 +136,39 @@ def _recipe(
 
 
 def _plain(problem: Problem, root: Array, tunes: str = "nothing") -> Recipe:
-    dim, walk = problem.dim, _walk(problem, root, tunes)
+    dim, walk = problem.dim, proposal.walk(problem, root, tunes)
     burnin = proposal.walk_burnin(dim) if tunes == "shape" else max(500, 50 * dim)
     return _recipe(problem, walk, "random-walk Metropolis", burnin, max(2500, 500 * dim))
 
 
-def helped_walk(problem: Problem, survey: Survey, sample: Sample) -> Recipe:
+def _reverting(
+    problem: Problem, survey: Survey, sample: Sample, rng: Generator
+) -> tuple[Mixture, Recipe]:
+    point = sample.points[sample.log_weights.argmax()]
+    if not sample.log_weights.max() > -np.inf:
+        point = survey.peaks[0].centre
+    t, burnin = reverting.piloted(problem, sample.mixture.first(), point, rng)
+    steps = reverting.steps(problem, t)
+    recipe = _recipe(problem, steps, "Crank-Nicolson Metropolis", burnin, 2500)
+    return t, replace(recipe, cap=12 * problem.dim)
+
+
+def _helped_walk(problem: Problem, survey: Survey, sample: Sample) -> Recipe:
     """Jumps get more turns the better they compare with a walk's 3 sweeps a parameter a draw."""
     dim, cost, lone = problem.dim, sample.inefficiency, len(survey.weighty) == 1
-    if lone and dim > proposal.MOST_MIXED and cost > SIMPLE:
-        return _reverting(problem, sample.mixture.first())
     root = proposal.walk_root(survey, sample)
     jumps: Blueprint[TargetKernel] = proposal.jumps(problem, sample.mixture)
     if cost < 3 + dim / 2:
         # A shape that needed extra components has corners where jumps alone would stick.
         simple = cost < SIMPLE and len(sample.mixture.shares) <= len(survey.weighty) + 1
-        walk, lengths = _walk(problem, root, "scale", 1), (1, 15 if simple else 3)
+        walk, lengths = proposal.walk(problem, root, "scale", 1), (1, 15 if simple else 3)
         burnin, length = 320, 2500
         if lone and (screen := _screen(problem, sample)):
             jumps = screen.jumps(problem.blueprint(), problem.batch)
             if simple and screen.inefficiency < 1.3:
                 lengths, burnin = (1, 63), 128
     elif cost < len(sample.points) / 5 or not lone:
-        walk, lengths = _walk(problem, root, "shape" if lone else "scale"), (16, 16)
+        walk, lengths = proposal.walk(problem, root, "shape" if lone else "scale"), (16, 16)
         burnin, length = proposal.walk_burnin(dim), max(2500, 250 * dim)
     else:
         return _plain(problem, root, "shape")
@@ -173,10 +183,3 @@ def _screen(problem: Problem, sample: Sample) -> Screen | None:
     with np.errstate(all="ignore"):
         screen = fit_screen(problem.blueprint(forgiving=True).build(), sample, search.fixed_rng())
     return screen if screen.inefficiency < 0.75 * sample.inefficiency else None
-
-
-def _reverting(problem: Problem, t: Mixture) -> Recipe:
-    shape = {"centre": t.centres[0], "root": t.roots[0], "df": t.df, "bounds": t.bounds}
-    steps = Blueprint(Reverting, target=problem.blueprint(), batch=min(problem.batch, 3), **shape)
-    recipe = _recipe(problem, steps, "Crank-Nicolson Metropolis", 1000, 2500)
-    return replace(recipe, cap=12 * problem.dim)

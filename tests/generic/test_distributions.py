@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import mcmcfit as mf
 from mcmcfit import distributions as d
@@ -80,3 +81,11 @@ def test_vech_goes_down_the_columns():
 def test_refusals(function, arguments, message):
     with pytest.raises(mf.InputError, match=message):
         function(*arguments)
+
+
+@pytest.mark.parametrize("psi", [1e-3, 1, 7])
+def test_fishers_log_chances_hold_in_tails_that_underflow(psi):
+    k = np.arange(500, 3001)
+    exact = stats.hypergeom.logpmf(k, 7000, 3000, 4500) + k * np.log(psi)
+    logs = d.dnoncenhypergeom(None, 3000, 4000, 4500, psi, log=True)
+    assert logs.to_numpy() == pytest.approx(exact - np.logaddexp.reduce(exact), abs=1e-7)

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
 from mcmcfit._kernels.latent_class import LatentClasses
 from mcmcfit._types import Array, Generator
@@ -58,8 +57,7 @@ def _distinct(model: LatentClasses, climbs: list[Climb], most: int, within: floa
 
 
 def _parted(model: LatentClasses, climb: Climb, other: Climb) -> bool:
-    gaps = ((climb.table[:, :, None] - other.table[:, None]) ** 2).sum(0)
-    matched = other.table[:, scipy.optimize.linear_sum_assignment(gaps)[1]]
+    matched = model.matched(other.table, climb.tallies)
     tables = (climb.table, matched, climb.table + matched)
     *ends, middle = (model.maximise(table, 1, 0, 0)[3] for table in tables)
     return middle < min(ends) - 0.1

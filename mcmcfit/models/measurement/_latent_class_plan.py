@@ -40,6 +40,7 @@ class Hill:
             kept, turn = np.linalg.eigh(effects @ -model.hessian_at(centre) @ effects.T)
             axes, widths = axes @ turn, np.maximum(abs(kept), LEAST_INFORMATION) ** -0.5
             self.root = lower_root(effects.T @ turn * widths)
+            widths *= 1 + 0.25 * (1 - kept.clip(0, 1)) ** 6  # the vaguest have the longest tails
             self.warp = np.eye(shapes.size) + axes * (widths - 1) @ axes.T
             self.constant -= np.log(widths).sum()
         peak = (shapes * np.log(shapes)).sum() - totals @ np.log(totals)
