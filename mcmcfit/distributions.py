@@ -57,7 +57,7 @@ def dinvgamma(x: Any, shape: Any, scale: Any = 1, log: bool = False) -> Any:
     """The inverse gamma density, whose mean is scale / (shape - 1)."""
     shape, scale = _positive("shape", shape), _positive("scale", scale)
     points = finite_array("x", x)
-    # SciPy's own takes ten times as long over one point, as a sampler asks for it.
+    # SciPy's own takes twice as long over one point, as a sampler asks for it.
     rates = scale / np.where(points > 0, points, 1)
     logs = (shape + 1) * np.log(rates) - rates - np.log(scale) - scipy.special.gammaln(shape)
     return _density(np.where(points > 0, logs, -np.inf), log)

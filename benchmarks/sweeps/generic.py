@@ -33,16 +33,22 @@ def logit(beta: np.ndarray, x: np.ndarray, y: np.ndarray) -> Any:
     return eta @ y - np.log1p(np.exp(eta)).sum(-1) - (beta * beta).sum(-1) / 50
 
 
-def of_logit(name: str, small: int, large: int, **options: Any) -> Subject:
+def of_logit(name: str, small: int, large: int, *methods: str, **options: Any) -> Subject:
     def call(data: tuple[np.ndarray, np.ndarray]) -> Any:
+        start = np.zeros(data[0].shape[1])
         method = getattr(mf, name.partition(",")[0])
-        return method(logit, np.zeros((1, data[0].shape[1])).squeeze(axis), args=data, **options)
+        return method(logit, [start] if name == "find_modes" else start, args=data, **options)
 
-    axis = () if name == "find_modes" else 0
-    methods = ON_APPROXIMATIONS if name in ("laplace", "quadrature") else {}
-    if name == "importance":
-        methods = {"expect": ON_APPROXIMATIONS["expect"]}
-    return Subject(name, PARAMETERS, small, large, trial, call, methods)
+    chosen = {method: ON_APPROXIMATIONS[method] for method in methods}
+    return Subject(name, PARAMETERS, small, large, trial, call, chosen)
+
+
+class Few(Subject):
+    """For a method that suits only a few parameters: its third size is twice the second."""
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return self.small, self.large, 2 * self.large
 
 
 def hills(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +82,7 @@ def of_step(step: Callable[..., Any]) -> Subject:
         steps = {"beta": step(lambda beta, _: logit(beta, *data))}
         return mf.gibbs(steps, {"beta": np.zeros(data[0].shape[1])}, seed=1)
 
-    return Subject(f"{step.__name__}, in gibbs", PARAMETERS, 1, 1, trial, call, ON_BLOCKS)
+    return Few(f"{step.__name__}, in gibbs", PARAMETERS, 1, 5, trial, call, ON_BLOCKS)
 
 
 def with_draws(rng: np.random.Generator, size: int) -> tuple[mf.Chain, tuple[np.ndarray, ...]]:
@@ -141,18 +147,10 @@ SUBJECTS = [
         hills,
         lambda data: mf.tempering(hilly, data[0][0], args=data, vectorized=True, seed=1),
     ),
-    of_logit("importance", 2, 5, vectorized=True, seed=1),
+    of_logit("importance", 2, 5, "expect", vectorized=True, seed=1),
     of_logit("find_modes", 2, 10, vectorized=True),
-    of_logit("laplace", 2, 5, vectorized=True),
-    Subject(
-        "quadrature",
-        "{} tenths of the usual parameters",
-        1,
-        1,
-        lambda rng, size: trial(rng, min(size, 6)),
-        lambda data: mf.quadrature(logit, np.zeros(data[0].shape[1]), args=data, vectorized=True),
-        ON_APPROXIMATIONS,
-    ),
+    of_logit("laplace", 2, 5, "expect", "marginal", vectorized=True),
+    Few(**vars(of_logit("quadrature", 1, 3, "expect", "marginal", vectorized=True))),
     Subject("gibbs", PARAMETERS, 2, 3, trial, probit_by_gibbs, ON_BLOCKS),
     of_step(mf.metropolis_step),
     of_step(mf.slice_step),

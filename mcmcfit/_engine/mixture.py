@@ -145,17 +145,26 @@ class Sample:
         return inefficiency(self.weights)
 
     def holding(self, log_weights: Array) -> Array:
-        """The sweeps that it costs a chain of jumps to visit points with these log weights."""
-        own = np.sort(self.log_weights)
-        lighter = np.searchsorted(own, log_weights)
-        sums = np.append(-np.inf, np.logaddexp.accumulate(own))[lighter]
-        chances = (np.exp(sums - log_weights) + len(own) - lighter) / len(own)
-        return 2 / (chances + 1e-6) - 1
+        size = len(self.points)
+        return holding(log_weights, self.log_weights, np.full(size, 1 / size))
 
     @property
     def root(self) -> Array:
         """Of the target's covariance, roughly."""
         return covariance_root(self.points, evened(self.log_weights, 5 * len(self.points.T) + 10))
+
+
+def holding(log_weights: Array, offered: Array, shares: Array) -> Array:
+    """The sweeps that it costs a chain of jumps to visit points with these log weights.
+
+    Its proposals have the log weights `offered`, in these `shares`.
+    """
+    order = np.argsort(offered)
+    offered, shares = offered[order], shares[order]
+    lighter = np.searchsorted(offered, log_weights)
+    sums = np.append(-np.inf, np.logaddexp.accumulate(offered + np.log(shares)))[lighter]
+    chances = np.exp(sums - log_weights) + np.append(np.cumsum(shares[::-1])[::-1], 0)[lighter]
+    return 2 / (chances + 1e-6) - 1
 
 
 def weigh(target: Target, mixture: Mixture, rng: Generator, size: int) -> Sample:

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
-from mcmcfit._engine.mixture import Mixture, Sample, evened, weigh
+from mcmcfit._engine.mixture import Mixture, Sample, evened, holding, weigh
 from mcmcfit._engine.modes import lower_root
+from mcmcfit._engine.proposal import normalised
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.screening import Screened
 from mcmcfit._kernels.student import warped
@@ -96,7 +96,9 @@ def fit_screen(target: Target, test: Sample, rng: Generator) -> Screen:
     passed = np.exp((guesses - tops[:, None]).clip(FLOOR, 0)).mean(1)
     top = tops[abs(passed - PASSED).argmin()]
     fitted[0] -= top
-    return Screen(test.mixture, fitted, _inefficiency(logs, (guesses - top).clip(FLOOR, 0)))
+    chances = (guesses - top).clip(FLOOR, 0)
+    costs = holding(logs - chances, logs - chances, normalised(chances))
+    return Screen(test.mixture, fitted, float(normalised(logs) @ costs))
 
 
 def _design(sample: Sample) -> tuple[Array, Array]:
@@ -109,11 +111,3 @@ def _design(sample: Sample) -> tuple[Array, Array]:
     terms = [row * pairs[j <= i] for i, row in enumerate(z)]
     logs = sample.log_weights[inside]
     return np.vstack([*terms, sample.log_target[inside] - logs]).T, logs
-
-
-def _inefficiency(log_weights: Array, log_chances: Array) -> float:
-    """As for plain jumps, but each point is proposed in proportion to its chance of passing."""
-    order = np.argsort(log_weights - log_chances)
-    masses, offers = (scipy.special.softmax(logs[order]) for logs in (log_weights, log_chances))
-    chance = np.cumsum(masses) * offers / (masses + 1e-300) + 1 - np.cumsum(offers)
-    return float(masses @ (2 / (chance + 1e-12) - 1))

@@ -16,11 +16,11 @@ from mcmcfit._engine.mixture import (
 from mcmcfit._engine.peaks import Survey
 from mcmcfit._engine.pilot import pilot
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.independence import Independence
 from mcmcfit._kernels.student import warped
 from mcmcfit._kernels.target import Target
-from mcmcfit._kernels.walk import Slice, Turns, Walk
+from mcmcfit._kernels.walk import Slice, Turns
 from mcmcfit._types import Array, Generator
+from mcmcfit.generic import _moves as moves
 from mcmcfit.generic._polynomials import regressed
 from mcmcfit.generic._problem import Problem
 from mcmcfit.generic._search import around
@@ -78,8 +78,8 @@ def _contest(
         sample = rivals[np.argmin(costs)]
         if min(costs) < 3 + dim / 2 or dim > MOST_MIXED or attempt + 1 == MOST_CONTESTS:
             break
-        walker = walk(problem, walk_root(survey, sample), "scale", forgiving=True)
-        jumper = jumps(problem, sample.mixture, forgiving=True)
+        walker = moves.walk(problem, walk_root(survey, sample), "scale", forgiving=True)
+        jumper = moves.jumps(problem, sample.mixture, forgiving=True)
         turns = Blueprint(Turns, first=walker, second=jumper, lengths=(8, 8))
         more = pilot(turns, {"position": draws[-1].copy()}, rng, 300, 2000, thin=2 << attempt)
         draws, components = np.vstack([draws[:: len(draws) // 1000 + 1], more]), components + 2
@@ -116,10 +116,10 @@ def _scouted(problem: Problem, survey: Survey, rng: Generator) -> Array:
         slices = Blueprint(Slice, target=target, widths=np.diag(scales))
         draws = pilot(slices, {"position": problem.initial.copy()}, rng, SLICE_SWEEPS, SLICE_SWEEPS)
         return draws if np.ptp(draws, axis=0).all() else draws[:0]
-    sweeps = walk_burnin(problem.dim) // (1 + (1 + len(starts)) // 4)
+    sweeps = moves.walk_burnin(problem.dim) // (1 + (1 + len(starts)) // 4)
     walks, log_masses = [], []
     for point, root in [(problem.initial, scales), *((peak.centre, peak.root) for peak in starts)]:
-        walker = walk(problem, root, "shape", forgiving=True)
+        walker = moves.walk(problem, root, "shape", forgiving=True)
         draws = pilot(walker, {"position": point.copy()}, rng, sweeps // 2, sweeps)
         if np.ptp(draws, axis=0).all():
             volume = np.log(np.diag(covariance_root(draws, np.full(sweeps, 1 / sweeps)))).sum()
@@ -127,10 +127,6 @@ def _scouted(problem: Problem, survey: Survey, rng: Generator) -> Array:
             log_masses.append(volume + survey.density(draws[:: sweeps // 16]).mean())
     heavy = np.array(log_masses) > max(log_masses, default=0) - 8 - problem.dim / 2
     return np.array(walks)[heavy].reshape(-1, problem.dim)
-
-
-def walk_burnin(dim: int) -> int:
-    return max(1000, min(30 * dim * dim, 500 * dim))
 
 
 def walk_root(survey: Survey, sample: Sample) -> Array:
@@ -141,15 +137,3 @@ def walk_root(survey: Survey, sample: Sample) -> Array:
     if dim > MOST_MIXED:
         return sample.mixture.local_root()
     return sample.root if np.isfinite(sample.log_weights).sum() > 5 * dim else peak.root
-
-
-def walk(
-    problem: Problem, root: Array, tunes: str, ahead: int = 8, forgiving: bool = False
-) -> Blueprint[Walk]:
-    target, batch = problem.blueprint(forgiving), min(problem.batch, ahead)
-    return Blueprint(Walk, target=target, root=root, tunes=tunes, batch=batch)
-
-
-def jumps(problem: Problem, mixture: Mixture, forgiving: bool = False) -> Blueprint[Independence]:
-    target = problem.blueprint(forgiving)
-    return Blueprint(Independence, target=target, proposal=mixture.blueprint, batch=problem.batch)

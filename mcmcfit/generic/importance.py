@@ -15,6 +15,7 @@ from mcmcfit._errors import ConvergenceWarning, InputError, warn
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.independence import Resampling
 from mcmcfit._types import Array, Generator
+from mcmcfit.generic import _moves as moves
 from mcmcfit.generic import _proposal as proposal
 from mcmcfit.generic import _search as search
 from mcmcfit.generic._approximation import weighted_mean
@@ -107,7 +108,7 @@ def importance(
         warn(f"The importance weights are heavy-tailed. {note} {ADVICE}", ConvergenceWarning)
     pool = int(np.clip(np.ceil(2 * len(weights) / ess), 3, 64))
     recipe = Recipe(
-        Blueprint(Resampling, source=proposal.jumps(problem, sample.mixture), pool=pool),
+        Blueprint(Resampling, source=moves.jumps(problem, sample.mixture), pool=pool),
         problem.names,
         f"importance resampling from pools of {pool}",
         burnin=30,

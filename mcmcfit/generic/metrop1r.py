@@ -18,9 +18,10 @@ from mcmcfit._kernels.kernel import Kernel
 from mcmcfit._kernels.target import TargetKernel
 from mcmcfit._kernels.walk import Turns
 from mcmcfit._types import Array, Generator
+from mcmcfit.generic import _moves as moves
 from mcmcfit.generic import _proposal as proposal
-from mcmcfit.generic import _reverting as reverting
 from mcmcfit.generic import _search as search
+from mcmcfit.generic._piloting import piloted
 from mcmcfit.generic._polynomials import Screen, fit_screen
 from mcmcfit.generic._problem import Problem, pose
 from mcmcfit.results.chain import Chain
@@ -48,7 +49,8 @@ def metrop1r(
 
     It searches for modes, fits a Student t mixture around them, and starts the chains from that by
     importance resampling. Each chain then mixes a self-tuning random walk with jumps proposed from
-    the mixture, in the proportion that they pay.
+    the mixture, in the proportion that they pay. With many parameters and a poor fit, it takes
+    Crank-Nicolson steps around a single t.
 
     Parameters
     ----------
@@ -136,8 +138,8 @@ def _recipe(
 
 
 def _plain(problem: Problem, root: Array, tunes: str = "nothing") -> Recipe:
-    dim, walk = problem.dim, proposal.walk(problem, root, tunes)
-    burnin = proposal.walk_burnin(dim) if tunes == "shape" else max(500, 50 * dim)
+    dim, walk = problem.dim, moves.walk(problem, root, tunes)
+    burnin = moves.walk_burnin(dim) if tunes == "shape" else max(500, 50 * dim)
     return _recipe(problem, walk, "random-walk Metropolis", burnin, max(2500, 500 * dim))
 
 
@@ -147,8 +149,8 @@ def _reverting(
     point = sample.points[sample.log_weights.argmax()]
     if not sample.log_weights.max() > -np.inf:
         point = survey.peaks[0].centre
-    t, burnin = reverting.piloted(problem, sample.mixture.first(), point, rng)
-    steps = reverting.steps(problem, t)
+    t, burnin = piloted(problem, sample.mixture.first(), point, rng)
+    steps = moves.reverting(problem, t)
     recipe = _recipe(problem, steps, "Crank-Nicolson Metropolis", burnin, 2500)
     return t, replace(recipe, cap=12 * problem.dim)
 
@@ -157,19 +159,19 @@ def _helped_walk(problem: Problem, survey: Survey, sample: Sample) -> Recipe:
     """Jumps get more turns the better they compare with a walk's 3 sweeps a parameter a draw."""
     dim, cost, lone = problem.dim, sample.inefficiency, len(survey.weighty) == 1
     root = proposal.walk_root(survey, sample)
-    jumps: Blueprint[TargetKernel] = proposal.jumps(problem, sample.mixture)
+    jumps: Blueprint[TargetKernel] = moves.jumps(problem, sample.mixture)
     if cost < 3 + dim / 2:
         # A shape that needed extra components has corners where jumps alone would stick.
         simple = cost < SIMPLE and len(sample.mixture.shares) <= len(survey.weighty) + 1
-        walk, lengths = proposal.walk(problem, root, "scale", 1), (1, 15 if simple else 3)
+        walk, lengths = moves.walk(problem, root, "scale", 1), (1, 15 if simple else 3)
         burnin, length = 320, 2500
         if lone and (screen := _screen(problem, sample)):
             jumps = screen.jumps(problem.blueprint(), problem.batch)
             if simple and screen.inefficiency < 1.3:
                 lengths, burnin = (1, 63), 128
     elif cost < len(sample.points) / 5 or not lone:
-        walk, lengths = proposal.walk(problem, root, "shape" if lone else "scale"), (16, 16)
-        burnin, length = proposal.walk_burnin(dim), max(2500, 250 * dim)
+        walk, lengths = moves.walk(problem, root, "shape" if lone else "scale"), (16, 16)
+        burnin, length = moves.walk_burnin(dim), max(2500, 250 * dim)
     else:
         return _plain(problem, root, "shape")
     turns = Blueprint(Turns, first=walk, second=jumps, lengths=lengths)

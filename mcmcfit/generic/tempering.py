@@ -19,6 +19,7 @@ from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.tempering import MOST_RUNGS, Tempering, respaced
 from mcmcfit._kernels.walk import Turns
 from mcmcfit._types import Array, Generator, State
+from mcmcfit.generic import _moves as moves
 from mcmcfit.generic import _proposal as proposal
 from mcmcfit.generic import _search as search
 from mcmcfit.generic._problem import Problem, pose
@@ -85,12 +86,12 @@ def tempering(
     rungs = rungs or int(np.clip(2 * pilot.rejections.sum() + 2, 4, MOST_RUNGS))
     powers = respaced(pilot.powers, pilot.rejections, rungs)
     ladder = _ladder(problem, powers, pilot.reference, proposal.walk_root(survey, sample))
-    jumps = proposal.jumps(problem, sample.mixture)
+    jumps = moves.jumps(problem, sample.mixture)
     recipe = Recipe(
         Blueprint(Turns, first=ladder, second=jumps, lengths=(1, 1)),
         problem.names,
         f"parallel tempering on {rungs} rungs",
-        burnin=proposal.walk_burnin(problem.dim),
+        burnin=moves.walk_burnin(problem.dim),
         cap=40 + 4 * problem.dim,
         serial=problem.in_python,
         advice=ADVICE,

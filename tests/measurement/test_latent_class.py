@@ -189,6 +189,7 @@ def test_says_when_the_table_cannot_identify_the_classes():
         (SLIDES, {"classes": 0}, "at least 1"),
         (SLIDES, {"classes": 65}, "too many"),
         (SLIDES[:2], {"classes": 3}, "too many"),
+        (pd.DataFrame({"a": ["x", "x"]}), {"classes": 1}, "nothing to estimate"),
         (SLIDES[:0], {}, "needs rows"),
         (SLIDES.assign(id=range(118)), {}, "'id' has 118 different values"),
         (SLIDES[:20].assign(x=np.linspace(0, 1, 20)), {}, "'x' has 20 different values"),

@@ -106,6 +106,8 @@ def latent_class(
     priors = np.append(alpha0, np.full(answers.sizes.sum(), beta0))
     unlabelled, names = answers.target(classes, counts, priors), answers.names(classes)
     model = unlabelled.build()
+    if not model.dim:
+        raise InputError("Every item has one answer, so there is nothing to estimate. Add items.")
     mode, climbs = find_climbs(model, (len(priors), classes), len(counts), rng)
     order = np.argsort(-climbs[0].table[0], kind="stable")
     target = Blueprint(LatentClasses, **unlabelled.arguments, reference=climbs[0].tallies[:, order])

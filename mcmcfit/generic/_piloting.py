@@ -1,4 +1,4 @@
-"""Crank-Nicolson steps for many parameters, around a t that pilot runs fit to the posterior."""
+"""Fitting one t to pilot runs, where there are too many parameters for weights to do it."""
 
 from dataclasses import replace
 
@@ -8,9 +8,8 @@ import scipy
 from mcmcfit._engine.mixture import Mixture
 from mcmcfit._engine.modes import lower_root
 from mcmcfit._engine.pilot import pilot
-from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.walk import Reverting
 from mcmcfit._types import Array, Generator
+from mcmcfit.generic import _moves as moves
 from mcmcfit.generic._problem import Problem
 
 BLOCKS = 12  # of a pilot's draws, whose means give standard errors
@@ -18,17 +17,11 @@ KEPT = 240 * BLOCKS  # draws of a pilot, however long it is
 MOST_PILOTS = 6
 
 
-def steps(problem: Problem, t: Mixture, forgiving: bool = False) -> Blueprint[Reverting]:
-    shape = {"centre": t.centres[0], "root": t.roots[0], "df": t.df, "bounds": t.bounds}
-    target = problem.blueprint(forgiving)
-    return Blueprint(Reverting, target=target, batch=min(problem.batch, 3), **shape)
-
-
 def piloted(problem: Problem, t: Mixture, point: Array, rng: Generator) -> tuple[Mixture, int]:
     """The t, refitted to ever longer runs from `point` until they agree; and a fitting burn-in."""
     for thin in 2 ** np.arange(MOST_PILOTS):
         with np.errstate(all="ignore"):
-            kernel = steps(problem, t, forgiving=True)
+            kernel = moves.reverting(problem, t, forgiving=True)
             draws = pilot(kernel, {"position": point.copy()}, rng, 500, KEPT, thin)
             if len(np.unique(draws[:, 0])) < BLOCKS:
                 break
