@@ -106,13 +106,14 @@ cdef inline double log_sum(Tables tables, Py_ssize_t t, double gap) noexcept nog
 
 
 cdef inline double mean_cell(Tables tables, Py_ssize_t t, double gap) noexcept nogil:
-    """The slope of `log_sum`, to as many digits as steering needs."""
-    cdef double x, even = 0, odd = 0
+    """The slope of `log_sum`."""
+    cdef double x, odd = 0
     cdef Py_ssize_t k
     if not magnitude(gap) < PIECES - 1:
         return extreme_cell(tables, t, gap)
     cdef const double* terms = polynomial(tables, t, gap, &x)
-    for k in range(6, 0, -1):
+    cdef double even = (TERMS - 1) * terms[TERMS - 1]
+    for k in range(TERMS // 2 - 1, 0, -1):
         even = even * (x * x) + (2 * k - 1) * terms[2 * k - 1]
         odd = odd * (x * x) + 2 * k * terms[2 * k]
     return even + x * odd
