@@ -96,6 +96,8 @@ cdef class Fields(Target):
         cdef double weakest = self.degree[i] * min(self.reference[2 * n], self.reference[2 * n + 1])
         if information > 5 + weakest / 4 and (gap * gap < 9 or margin ** 2 > 4 * information):
             ridges.share[j], ridges.odds[j] = self.tables.share[i], self.tables.odds[i]
+            ridges.crest[j], ridges.floor[j] = vlog(ridges.odds[j]), (1 + weakest / 4) / (r0 + r1)
+            ridges.unit[j] = (r0 + r1) / (information + 1 + weakest / 4)
             ridges.level[j], ridges.any_straightened = vlog(hits / misses), True
             ridges.slope.x[j] = s0 * (r0 + r1) / (hits * misses)
             ridges.slope.y[j] = s1 * (r0 + r1) / (hits * misses)

@@ -1,8 +1,11 @@
 # Coordinates that straighten a large table's likelihood, a curved ridge in its two log odds.
 #
 # Across the ridge runs the `level`, the log odds of the whole table, and along it the `gap` between
-# the rows' log odds. Past a gap of 16 the map goes on in a straight line, so that it can always be
-# inverted: `tilt` says what share of any further gap row 0 takes.
+# the rows' log odds. The ridge narrows as the rates near 0 or 1, and the level's unit narrows alike.
+# Past a gap of 16 the map goes on in a straight line, so that it can always be inverted:
+# `tilt` says what share of any further gap row 0 takes.
+
+from libc.math cimport sqrt
 
 from mcmcfit._kernels.hypergeometric cimport second_odds
 from mcmcfit._kernels.pairs cimport Pairs, RUN
@@ -11,6 +14,8 @@ from mcmcfit._kernels.vecmath cimport at_least, at_most, vexp, vlog
 
 cdef struct Ridges:  # of a run of tables
     double[RUN] share, odds  # as in `Hypergeometric`
+    double[RUN] crest  # the log of those odds
+    double[RUN] floor, unit  # what is added to the ridge's squared width, and what scales the sum
     Pairs anchor  # the log odds at which the field is 0
     double[RUN] level  # there
     Pairs slope  # of the level in the field, or 0 in a table that is left as it is
@@ -33,20 +38,35 @@ cdef inline double tilt(const Ridges* run, Py_ssize_t j, double gap) noexcept no
     return 1.0 if (odds * (1 - share) - share if gap > 0 else 1 - share - odds * share) > 0 else 0.0
 
 
+cdef inline double width(const Ridges* run, Py_ssize_t j, double ratio,
+                         double* log_slope) noexcept nogil:
+    """Of the ridge at an odds ratio: the sd of a person's column, given their row."""
+    cdef double share = run.share[j], odds = second_odds(share, run.odds[j], ratio)
+    cdef double q0 = 1 / (1 + ratio * odds), q1 = 1 / (1 + odds)
+    cdef double part0 = share * ratio * odds * q0 * q0, part1 = (1 - share) * odds * q1 * q1
+    cdef double square = part0 + part1 + run.floor[j]
+    log_slope[0] = part0 * part1 * (q0 - q1) / (square * (part0 + part1))
+    return sqrt(square * run.unit[j])
+
+
 cdef inline double bend(Ridges* run, Py_ssize_t j, double level, double gap) noexcept nogil:
     """Row 1's log odds."""
-    cdef double near_level = within(level, 60), near_gap = within(gap, 16), share = run.share[j]
-    cdef double whole = vexp(near_level), ratio = vexp(near_gap)
+    cdef double near_gap = within(gap, 16), ratio = vexp(near_gap), share = run.share[j], widening
+    cdef double scale = width(run, j, ratio, &widening), offset = scale * (level - run.crest[j])
+    level = run.crest[j] + offset
+    cdef double near_level = within(level, 60), whole = vexp(near_level)
     cdef double odds = second_odds(share, whole, ratio)
     cdef double q = 1 / (1 + whole), q0 = 1 / (1 + ratio * odds), q1 = 1 / (1 + odds)
     cdef double part0 = share * ratio * odds * q0 * q0, part1 = (1 - share) * odds * q1 * q1
     cdef double inverse = 1 / (part0 + part1), beyond = tilt(run, j, gap) - 1
     cdef double by_level = whole * q * q * inverse
     part0, part1 = part0 * inverse, part1 * inverse
-    run.by_level[j] = by_level if straightened(run, j) else 1.0
-    run.by_gap[j] = -part0 if gap == near_gap else beyond
-    run.jacobian_by_level[j] = 2 * q - 1 - by_level * (2 * (part0 * q0 + part1 * q1) - 1)
-    run.jacobian_by_gap[j] = 2 * part0 * part1 * (q1 - q0) if gap == near_gap else 0.0
+    cdef double jacobian = 2 * q - 1 - by_level * (2 * (part0 * q0 + part1 * q1) - 1)
+    cdef double by_gap = 2 * part0 * part1 * (q1 - q0) + (jacobian * offset + 1) * widening
+    run.by_level[j] = by_level * scale if straightened(run, j) else 1.0
+    run.by_gap[j] = by_level * offset * widening - part0 if gap == near_gap else beyond
+    run.jacobian_by_level[j] = jacobian * scale
+    run.jacobian_by_gap[j] = by_gap if gap == near_gap else 0.0
     return vlog(odds) + (level - near_level) + beyond * (gap - near_gap)
 
 
@@ -87,14 +107,15 @@ cdef inline void to_field(const Ridges* run, Py_ssize_t count, double* first,
                           double* second) noexcept nogil:
     """The inverse of `to_logits`."""
     cdef Py_ssize_t j
-    cdef double gap, near_gap, logit, odds, ratio, level, share
+    cdef double gap, near_gap, logit, odds, ratio, level, share, widening
     for j in range(count):
         gap, share = first[j] - second[j], run.share[j]
         near_gap = within(gap, 16)
         logit = second[j] - (tilt(run, j, gap) - 1) * (gap - near_gap)
         odds, ratio = vexp(within(logit, 100)), vexp(near_gap)
-        level = logit - run.level[j] + vlog((share * ratio + (1 - share) + ratio * odds)
+        level = logit - run.crest[j] + vlog((share * ratio + (1 - share) + ratio * odds)
                                             / (1 + odds * (share + (1 - share) * ratio)))
+        level = level / width(run, j, ratio, &widening) + (run.crest[j] - run.level[j])
         gap -= run.anchor.x[j] - run.anchor.y[j]
         logit = second[j] - run.anchor.y[j]
         if straightened(run, j):
