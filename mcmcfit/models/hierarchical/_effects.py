@@ -18,7 +18,7 @@ from mcmcfit.results.family import Family
 class Effects:
     """The effects of any groups at any of the `draws`, for several threads to ask about.
 
-    Those that the draws hold, from column `first` on, are read, and others are drawn. Either are
+    Those that the draws hold, from column `first` on, are read, and others are drawn. Both are
     remembered if there is room.
     """
 

@@ -103,11 +103,12 @@ class Conditional:
         known: bool = False,
         drift: float = 0,
         blurred: bool = False,
+        held: Array | slice = slice(None),
     ) -> Blueprint[Grouped]:
         """On coordinates centred here. `dispersion` is any further variance when `known`.
 
         The coefficients are expected to grow by a share `drift` of the latent sd's growth.
-        `blurred` is as in `GroupScales`.
+        `blurred` is as in `GroupScales`, and only the groups `held` are included.
         """
         place, prior, terms = self.model.place, self.model.covariance, len(self.variances)
         basis, shares = self.axes
@@ -136,7 +137,7 @@ class Conditional:
             effect_basis=prior.effect_basis,
             df=prior.df,
             scale=prior.scale,
-            groups=in_lanes(between),
+            groups=in_lanes(between[held]),
             within=self.data.within @ change,
             count=count,
             known=known,
@@ -173,10 +174,6 @@ def in_lanes(values: Array) -> Array:
     filled = np.zeros((-(-len(values) // lanes) * lanes, *values.shape[1:]))
     filled[: len(values)] = values
     return np.moveaxis(filled.reshape(-1, lanes, *values.shape[1:]), 1, -1).copy()
-
-
-def out_of_lanes(values: Array) -> Array:
-    return np.moveaxis(values, -1, 1).reshape(-1, *values.shape[1:-1])
 
 
 def better_variance(prior: Prior, variance: float, squares: float, freedom: float) -> float:

@@ -1,7 +1,7 @@
 """The normal model that stands in for counts, and the rows as `GroupedCounts` reads them."""
 
+import functools
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from mcmcfit.models.hierarchical._normal_model import (
     NormalModel,
     better_variance,
     in_lanes,
-    out_of_lanes,
     settled,
 )
 
@@ -82,7 +81,8 @@ def working_model(
     weights, extreme = rows.weights, counts.extreme(groups) | blurred
     # The error's share of each row's variance tells this much about the log of its sd.
     information = 2 * ((weights * rows.dispersion) ** 2).sum() + 0.5 * family.overdispersed
-    normal = rough.likelihood(
+    normal = functools.partial(
+        rough.likelihood,
         information,
         (rows.dispersion or 1) if family.overdispersed else None,
         known=True,
@@ -98,11 +98,9 @@ def working_model(
         columns += [rows.precision, rows.response]
     panels, owners = pack(groups.sizes[held], columns, packed, flat=bool(rows.dispersion))
     rotated = groups.reduce(counts.x[:0], rows.response, weights).between[..., -1]
-    between = out_of_lanes(normal.arguments["groups"])[: len(held)]
-    arguments: dict[str, Any] = normal.arguments | {"groups": in_lanes(between[held])}
     likelihood = Blueprint(
         GroupedCounts,
-        working=Blueprint(Grouped, **arguments),
+        working=normal(held=held),
         extremes=in_lanes(np.column_stack([rotated, extreme])[held]),
         panels=panels,
         owners=owners,
@@ -110,7 +108,7 @@ def working_model(
         logistic=family.logistic,
         precise=bool(rows.precision.sum() > MOST_FLOAT_INFORMATION),
     )
-    return Working(normal, likelihood, held)
+    return Working(normal(), likelihood, held)
 
 
 def _reweighted(
