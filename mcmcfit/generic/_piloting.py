@@ -19,7 +19,7 @@ MOST_PILOTS = 6
 
 def piloted(problem: Problem, t: Mixture, point: Array, rng: Generator) -> tuple[Mixture, int]:
     """The t, refitted to ever longer runs from `point` until they agree; and a fitting burn-in."""
-    for thin in 2 ** np.arange(MOST_PILOTS):
+    for thin in (1 << doublings for doublings in range(MOST_PILOTS)):
         with np.errstate(all="ignore"):
             kernel = moves.reverting(problem, t, forgiving=True)
             draws = pilot(kernel, {"position": point.copy()}, rng, 500, KEPT, thin)
@@ -28,7 +28,7 @@ def piloted(problem: Problem, t: Mixture, point: Array, rng: Generator) -> tuple
             (t, doubt), point = _refitted(t, draws), draws[-1]
         if doubt < 0.3:
             break
-    return t, max(1000, 250 * int(thin))
+    return t, max(1000, 250 * thin)
 
 
 def _refitted(t: Mixture, draws: Array) -> tuple[Mixture, float]:
