@@ -141,7 +141,7 @@ def mvnormal(
     # EM and data augmentation forget their start at one rate: the share of missing information.
     slowness = max(mode.iterations for mode in modes)
     large = len(completion.arguments["rows"]) * size > 20_000 or size > 15
-    length, cap = (600, 50) if large else (2500, 100)
+    length, cap = (500, 60) if large else (2500, 100)
     recipe = Recipe(kernel, names, "data augmentation", 30 + slowness, length, cap, advice=ADVICE)
     states = [
         _start(modes[chain % len(modes)], given, units, len(values), settings.rng)
