@@ -61,7 +61,7 @@ walks = mf.dynamic_irt1d(
 print(walks.median_probability().unstack().loc[["O'Connor", "Kennedy"]].round(2))
 
 figure, ax = plt.subplots(layout="constrained")
-for justice, path in walks.ideal_points(prob=0.5).groupby("subject"):
+for justice, path in walks.ideal_points(level=0.5).groupby("subject"):
     terms = path.index.get_level_values("period")
     (line,) = ax.plot(terms, path["50%"], label=justice)
     ax.fill_between(terms, path["25%"], path["75%"], color=line.get_color(), alpha=0.2, lw=0)

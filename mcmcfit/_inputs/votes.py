@@ -2,7 +2,7 @@
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -48,15 +48,11 @@ class Votes:
     def dropped_items(self) -> list[str]:
         return texts(self.given_items[~self.given_items.isin(self.items)])
 
-    def of_subjects(self, kept: Array) -> Self:
-        if kept.all():
-            return self
-        return replace(self, signs=self.signs[kept], subjects=self.subjects[kept])
 
-    def on_items(self, kept: Array) -> Self:
-        if kept.all():
-            return self
-        return replace(self, signs=self.signs[:, kept], items=self.items[kept])
+def of_subjects(votes: Votes, kept: Array) -> Votes:
+    if kept.all():
+        return votes
+    return replace(votes, signs=votes.signs[kept], subjects=votes.subjects[kept])
 
 
 def texts(labels: pd.Index) -> list[str]:
@@ -174,7 +170,9 @@ def screen(votes: Votes, drop_constant_items: bool) -> tuple[Votes, list[str]]:
         )
     if not counts.all():
         notes.append(f"Dropped {_counted(votes.items[counts == 0], 'empty item')}.")
-    votes = votes.on_items((counts > 0) & ~(unanimous & bool(drop_constant_items)))
+    kept = (counts > 0) & ~(unanimous & bool(drop_constant_items))
+    if not kept.all():
+        votes = replace(votes, signs=votes.signs[:, kept], items=votes.items[kept])
     if not votes.signs.nnz:
         raise InputError(
             "No item has both a yes and a no, so the votes cannot place the subjects. Rows must be "
@@ -185,7 +183,7 @@ def screen(votes: Votes, drop_constant_items: bool) -> tuple[Votes, list[str]]:
         absent = _counted(votes.subjects[~present], "subject")
         notes.append(f"Dropped {absent} with no vote on any item that was used.")
         warn(notes[-1], DataWarning)
-    return votes.of_subjects(present), notes
+    return of_subjects(votes, present), notes
 
 
 def _counted(labels: pd.Index, noun: str) -> str:

@@ -10,7 +10,8 @@ cdef class Gauge(Part):
     cdef double* moments
     cdef double* change
     cdef void hold(self, double* table) noexcept nogil
-    cdef double log_density(self) noexcept nogil
+    cdef void release(self, double* table) noexcept nogil
+    cdef double log_density(self, const double* table) noexcept nogil
     cdef void pass_back(self, double* slopes) noexcept nogil
     cdef void measure(self, const double* table, double* out) noexcept nogil
     cdef void alter(self, double* table) noexcept nogil

@@ -2,9 +2,6 @@
 
 cimport cython
 from libc.math cimport fabs, log
-from libc.string cimport memset
-
-from mcmcfit._kernels.linalg cimport combine
 
 
 @cython.final
@@ -31,14 +28,23 @@ cdef class Gauge(Part):
             self.change[i] = -self.zeros[i] * self.moments[i]
         self.alter(table)
 
-    cdef double log_density(self) noexcept nogil:
+    cdef void release(self, double* table) noexcept nogil:
+        """Put back what `hold` last took out."""
+        cdef Py_ssize_t i
+        for i in range(self.terms * self.terms):
+            self.change[i] = self.zeros[i] * self.moments[i]
+        self.alter(table)
+
+    cdef double log_density(self, const double* table) noexcept nogil:
+        """Of a table that is held, and of what `hold` last took out."""
         cdef Py_ssize_t i
         cdef double total = 0
+        self.measure(table, self.change)
         for i in range(self.terms * self.terms):
             total -= 0.5 * self.stiffness * self.zeros[i] * self.moments[i] * self.moments[i]
         for i in range(self.terms):
             if self.powers[i]:
-                total += self.powers[i] * log(fabs(self.moments[i * (self.terms + 1)]))
+                total += self.powers[i] * log(fabs(self.change[i * (self.terms + 1)]))
         return total
 
     cdef void pass_back(self, double* slopes) noexcept nogil:
@@ -54,11 +60,13 @@ cdef class Gauge(Part):
         self.alter(slopes)
 
     cdef void measure(self, const double* table, double* out) noexcept nogil:
-        cdef Py_ssize_t k, terms = self.terms
-        memset(out, 0, terms * terms * sizeof(double))
+        """The upper triangle of axes @ table, where it matters."""
+        cdef Py_ssize_t k, m, terms = self.terms
         for k in range(terms):
-            combine(out + k * terms, out + k * terms, table, terms, self.axes + k * self.rows,
-                    self.rows, terms)
+            for m in range(k, terms):
+                if self.zeros[k * terms + m] or m == k and self.powers[k]:
+                    out[k * terms + m] = column_dot(self.axes + k * self.rows, table + m, terms,
+                                                    self.rows)
 
     cdef void alter(self, double* table) noexcept nogil:
         """Add the axes' transpose times `change`."""
@@ -72,3 +80,13 @@ cdef class Gauge(Part):
                 if amount:
                     for j in range(self.rows):
                         table[j * terms + m] += amount * axis[j]
+
+
+cdef inline double column_dot(const double* axis, const double* column, Py_ssize_t step,
+                              Py_ssize_t rows) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double even = 0, odd = axis[rows - 1] * column[(rows - 1) * step] if rows % 2 else 0
+    for j in range(rows // 2):
+        even += axis[2 * j] * column[2 * j * step]
+        odd += axis[2 * j + 1] * column[(2 * j + 1) * step]
+    return even + odd

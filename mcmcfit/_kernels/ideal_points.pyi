@@ -2,10 +2,10 @@ from typing import final
 
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.cells import Cells
-from mcmcfit._kernels.item_response import Stretches
 from mcmcfit._kernels.kernel import Kernel
 from mcmcfit._kernels.orientation import Orientation
 from mcmcfit._kernels.target import TargetKernel
+from mcmcfit._kernels.widenings import Widenings
 from mcmcfit._types import Array, State
 
 @final
@@ -24,7 +24,7 @@ class IdealPoints(Kernel):
         signs: Array,
         pivot: float,
         flip_chance: float,
-        stretches: Blueprint[Stretches] | None,
+        widenings: Blueprint[Widenings] | None,
         orientation: Blueprint[Orientation],
         orient_items: bool,
         columns: Array,

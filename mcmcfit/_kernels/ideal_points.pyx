@@ -10,11 +10,12 @@ from libc.math cimport INFINITY, cos, exp, fabs, sin
 from libc.string cimport memcpy
 
 from mcmcfit._kernels.cells cimport Cells
-from mcmcfit._kernels.item_response cimport ItemResponse, Stretches
+from mcmcfit._kernels.item_response cimport ItemResponse
 from mcmcfit._kernels.kernel cimport Kernel
 from mcmcfit._kernels.orientation cimport Orientation
 from mcmcfit._kernels.target cimport TargetKernel
 from mcmcfit._kernels.variates cimport accepts, bitgen_t, exponential, uniform
+from mcmcfit._kernels.widenings cimport Widenings
 
 import numpy as np
 
@@ -29,6 +30,7 @@ cdef enum:
 
 cdef enum:
     MOST_SHRINKS = 40
+    SLICE_WIDTHS = 20  # mean moves in an interval: one that cuts the slice short costs more draws
 
 
 cdef struct Move:
@@ -45,7 +47,7 @@ cdef struct Map:  # terms (j, k) of a subject become (a j + b k, c j + d k)
 
 @cython.final
 cdef class IdealPoints(Kernel):
-    """A trajectory of the `sampler`, the `moves` and `stretches`, then the population's parameters.
+    """A trajectory of the `sampler`, the `moves` and `widenings`, then the population's parameters.
 
     `fixed_cells` are those of subjects and items with a fixed value, and `held_cells` those with
     any constraint. Values at `places` keep their `signs`. A draw is oriented by its ideal points,
@@ -56,7 +58,7 @@ cdef class IdealPoints(Kernel):
     cdef TargetKernel sampler
     cdef ItemResponse model
     cdef Cells fixed_cells, held_cells
-    cdef Stretches stretches
+    cdef Widenings widenings
     cdef Orientation orientation
     cdef bint orient_items
     cdef Py_ssize_t factors, move_count, signed_count
@@ -71,13 +73,13 @@ cdef class IdealPoints(Kernel):
     cdef double* trial
 
     def __init__(self, state, /, *, sampler, moves, periods, fixed_cells, held_cells, places, signs,
-                 double pivot, double flip_chance, stretches, orientation, bint orient_items,
+                 double pivot, double flip_chance, widenings, orientation, bint orient_items,
                  columns):
         self.sampler = sampler.build(state)
         self.model = self.sampler.target
         self.fixed_cells = None if fixed_cells is None else fixed_cells.build(state)
         self.held_cells = None if held_cells is None else held_cells.build(state)
-        self.stretches = None if stretches is None else stretches.build(state)
+        self.widenings = None if widenings is None else widenings.build(state)
         self.orientation, self.orient_items = orientation.build(state), orient_items
         self.factors, self.pivot, self.flip_chance = self.model.cells.factors, pivot, flip_chance
         self.move_count, self.signed_count, self.width = len(moves), len(places), len(columns)
@@ -94,7 +96,6 @@ cdef class IdealPoints(Kernel):
     cdef int step(self, bitgen_t* rng) except -1 nogil:
         cdef double* values = self.model.values
         cdef double* position = self.sampler.position
-        cdef const double* mirrors = self.model.mirrors
         cdef Py_ssize_t i, dim = self.model.dim
         self.sampler.tuning = self.tuning
         self.sampler.step(rng)
@@ -106,14 +107,11 @@ cdef class IdealPoints(Kernel):
                 self.slide(self.moves + i, self.widths + i, rng)
             elif uniform(rng) < self.flip_chance:
                 self.reflect(self.moves + i, rng)
-        if self.stretches is not None:
-            self.likelihood += self.stretches.move(self.model, rng, self.tuning)
+        if self.widenings is not None:
+            self.likelihood += self.widenings.move(self.model, rng, self.tuning)
         self.model.subjects.draw(values, rng)
         self.sampler.density[0] = self.likelihood + self.model.log_prior(values)
-        for i in range(self.model.fixed_count):  # the idle coordinates stay as they are
-            values[self.model.fixed[i]] = position[self.model.fixed[i]]
-        for i in range(dim):
-            position[i] = mirrors[i] * values[i]
+        self.model.pack(position)
         return self.sampler.moved()
 
     cdef int adapt(self, Py_ssize_t sweep, Py_ssize_t burnin) except -1 nogil:
@@ -144,7 +142,7 @@ cdef class IdealPoints(Kernel):
         else:
             self.copy(move, self.trial, self.model.values)
         if self.tuning:
-            width[0] = min(0.9 * width[0] + 0.1 * 6 * fabs(size), 10.0)
+            width[0] = min(0.9 * width[0] + 0.1 * SLICE_WIDTHS * fabs(size), 10.0)
 
     cdef void reflect(self, const Move* move, bitgen_t* rng) noexcept nogil:
         cdef Map map = Map(1, 0, 2 * (self.middle() if move.kind == MIRROR else self.pivot), -1)

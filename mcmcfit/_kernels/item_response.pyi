@@ -2,8 +2,8 @@ from typing import final
 
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.cells import Cells
-from mcmcfit._kernels.kernel import Part
-from mcmcfit._kernels.populations import Population
+from mcmcfit._kernels.gauge import Gauge
+from mcmcfit._kernels.ideal_priors import Population
 from mcmcfit._kernels.target import Target
 from mcmcfit._types import Array, State
 
@@ -19,12 +19,9 @@ class ItemResponse(Target):
         items: Blueprint[Population],
         fixed: Array,
         fixed_values: Array,
-        anchors: Array,
-        powers: Array,
+        gauge: Blueprint[Gauge] | None,
+        framed: bool,
     ) -> None: ...
 
 @final
-class Stretches(Part):
-    def __init__(self, state: State, /, *, units: Array, signs: Array) -> None: ...
-
 def mean_probabilities(theta: Array, loadings: Array, subjects: Array, items: Array) -> Array: ...

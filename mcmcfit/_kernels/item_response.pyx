@@ -1,11 +1,10 @@
 """The posterior density of the probit item response models, and their fitted probabilities."""
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, log
-from libc.string cimport memcpy, memset
+from libc.math cimport fabs, sqrt
+from libc.string cimport memcpy
 
 from mcmcfit._kernels.linalg cimport dot
-from mcmcfit._kernels.variates cimport accepts, exponential, normal, uniform
 from mcmcfit._kernels.vecmath cimport bell, scaled_tail
 
 import numpy as np
@@ -17,21 +16,38 @@ cdef class ItemResponse(Target):
 
     Each is its coordinate times its entry in the state's `mirrors`, so that a reflection changes
     only those signs and leaves the metric right. The `fixed` values ignore their coordinates, which
-    are idle standard normals. The density has a factor |value| ** power for each of the `anchors`.
+    are idle standard normals, and a `gauge` holds the rotation of the ideal points.
+
+    If `framed`, the coordinates are for ideal points less their prior's mean and over its sd, so
+    that the metric stays right as those wander. A chain starts with the values as its position.
     """
 
-    def __init__(self, state, /, *, cells, subjects, items, fixed, fixed_values, anchors, powers):
-        self.cells = cells.build(state)
+    def __init__(self, state, /, *, cells, subjects, items, fixed, fixed_values, gauge,
+                 bint framed):
+        self.cells, self.gauge = cells.build(state), gauge and gauge.build(state)
         self.subjects, self.items = subjects.build(state), items.build(state)
-        self.split = self.subjects.size
+        self.split, self.fixed_count, self.framed = self.subjects.size, len(fixed), framed
         self.dim = self.width = self.split + self.items.size
-        self.fixed_count, self.anchor_count = len(fixed), len(anchors)
         self.fixed = self.bind_ints(fixed, self.fixed_count)
         self.fixed_values = self.bind(fixed_values, self.fixed_count)
-        self.anchors = self.bind_ints(anchors, self.anchor_count)
-        self.powers = self.bind(powers, self.anchor_count)
+        fresh = "mirrors" not in state
         state.setdefault("mirrors", np.ones(self.dim))
         self.mirrors, self.values = self.carried("mirrors", self.dim), self.scratch(self.dim)
+        if framed:
+            self.reframe()
+            if fresh:
+                memcpy(self.values, self.carried("position", self.dim), self.dim * sizeof(double))
+                self.pack(self.carried("position", self.dim))
+
+    cdef void reframe(self) noexcept nogil:
+        cdef double* mean = self.subjects.mean
+        cdef Py_ssize_t i
+        cdef double total = 0
+        for i in range(self.split):
+            total += mean[i]
+        self.shift = total / self.split
+        self.scale = sqrt(1 / self.subjects.precision[0]
+                          + fabs(dot(mean, mean, self.split) / self.split - self.shift ** 2))
 
     cdef void unpack(self, const double* point) noexcept nogil:
         cdef double* values = self.values
@@ -39,15 +55,30 @@ cdef class ItemResponse(Target):
         cdef Py_ssize_t i
         for i in range(self.dim):
             values[i] = mirrors[i] * point[i]
+        if self.framed:
+            map_scale(values, self.split, self.dim, self.shift, self.scale)
+        if self.gauge is not None:
+            self.gauge.hold(values)
         for i in range(self.fixed_count):
             values[self.fixed[i]] = self.fixed_values[i]
 
-    cdef double log_gauge(self, const double* values) noexcept nogil:
-        cdef double total = 0
+    cdef void pack(self, double* point) noexcept nogil:
+        """Put `values`, which this spoils, into the point last unpacked. Idle coordinates stay."""
+        cdef double* values = self.values
+        cdef const double* mirrors = self.mirrors
         cdef Py_ssize_t i
-        for i in range(self.anchor_count):
-            total += self.powers[i] * log(fabs(values[self.anchors[i]]))
-        return total
+        for i in range(self.fixed_count):
+            values[self.fixed[i]] = point[self.fixed[i]]
+        if self.gauge is not None:
+            self.gauge.release(values)
+        if self.framed:
+            self.reframe()
+            map_scale(values, self.split, self.dim, -self.shift / self.scale, 1 / self.scale)
+        for i in range(self.dim):
+            point[i] = mirrors[i] * values[i]
+
+    cdef double log_gauge(self, const double* values) noexcept nogil:
+        return 0 if self.gauge is None else self.gauge.log_density(values)
 
     cdef double log_prior(self, const double* values) noexcept nogil:
         return (self.subjects.log_density(values, 0, self.split) + self.log_gauge(values)
@@ -68,12 +99,18 @@ cdef class ItemResponse(Target):
         cdef const double* values = self.values
         cdef const double* mirrors = self.mirrors
         cdef Py_ssize_t i, split = self.split
+        cdef double scale = self.scale
         self.unpack(point)
         self.subjects.force(values, out, 0, split)
         self.items.force(values + split, out + split, 0, self.items.size)
         self.cells.add_force(values, values + split, out, out + split)
-        for i in range(self.anchor_count):
-            out[self.anchors[i]] += self.powers[i] / values[self.anchors[i]]
+        if self.gauge is not None:
+            self.gauge.pass_back(out)
+        if self.framed:
+            for i in range(split):
+                out[i] *= scale
+            for i in range(split, self.dim, 2):
+                out[i + 1] = (out[i + 1] - self.shift * out[i]) / scale
         for i in range(self.dim):
             out[i] *= mirrors[i]
         for i in range(self.fixed_count):
@@ -81,65 +118,15 @@ cdef class ItemResponse(Target):
         return 0
 
 
-@cython.final
-cdef class Stretches(Part):
-    """Metropolis moves of a variance together with the ideal points that it spreads.
-
-    A small variance and its values hold each other fast, and this frees them (Yu and Meng 2011).
-    Given the items, the population's `units` are independent, so two passes over the cells decide
-    them all. Ideal points keep their `signs`.
-    """
-
-    def __init__(self, state, /, *, units, signs):
-        self.count = len(units)
-        self.units, self.signs = self.bind_ints(units, self.count), self.bind(signs, len(signs))
-        state.setdefault("stretch_widths", np.full(self.count, 0.5))
-        self.widths = self.carried("stretch_widths", self.count)
-        self.sizes, self.gains = self.scratch(self.count), self.scratch(self.count)
-        self.trial = self.scratch(len(signs))
-        self.before, self.after = self.scratch(len(signs)), self.scratch(len(signs))
-
-    cdef double move(self, ItemResponse model, bitgen_t* rng, bint tuning) noexcept nogil:
-        """Move the model's `values`, and return the change in their log likelihood."""
-        cdef const int* edges = model.subjects.edges
-        cdef double* values = model.values
-        cdef Py_ssize_t i, u, first, stop, size = model.split * sizeof(double)
-        cdef double change, total = 0
-        cdef bint accepted
-        if uniform(rng) > self.worth(edges):
-            return 0
-        memcpy(self.trial, values, size)
-        for u in range(self.count):
-            # The neck of a funnel wants long moves, and its mouth short ones.
-            self.sizes[u] = self.widths[u] * normal(rng) * (0.5 + 0.5 * exponential(rng))
-            self.gains[u] = model.subjects.stretch(self.units[u], values, self.trial, self.sizes[u])
-        memset(self.before, 0, size)
-        memset(self.after, 0, size)
-        model.cells.tally(values, values + model.split, self.before)
-        model.cells.tally(self.trial, values + model.split, self.after)
-        for u in range(self.count):
-            first, stop, change = edges[self.units[u]], edges[self.units[u] + 1], 0
-            for i in range(first, stop):
-                change += self.after[i] - self.before[i]
-                if self.signs[i] * self.trial[i] < 0:
-                    change = -INFINITY
-            accepted = accepts(rng, change + self.gains[u])
-            if accepted:
-                memcpy(values + first, self.trial + first, (stop - first) * sizeof(double))
-                model.subjects.widen(self.units[u], self.sizes[u])
-                total += change
-            if tuning:
-                self.widths[u] = min(self.widths[u] * exp(0.2 * (accepted - 0.45)), 2.0)
-        return total
-
-    cdef double worth(self, const int* edges) noexcept nogil:
-        """How often to move: seldom if the steps are shorter than the conjugate draw's."""
-        cdef double most = 0
-        cdef Py_ssize_t u, size
-        for u in range(self.count):
-            size = edges[self.units[u] + 1] - edges[self.units[u]]
-            most = max(most, self.widths[u] ** 2 * size)
-        return 0.05 + 0.5 * most
+cdef inline void map_scale(double* values, Py_ssize_t split, Py_ssize_t size, double shift,
+                           double scale) noexcept nogil:
+    """In one dimension, make each ideal point shift + scale * itself, and let the items undo it."""
+    cdef Py_ssize_t i
+    for i in range(split):
+        values[i] = shift + scale * values[i]
+    for i in range(split, size, 2):
+        values[i + 1] /= scale
+        values[i] -= shift * values[i + 1]
 
 
 def mean_probabilities(const double[:, :, ::1] theta, const double[:, :, ::1] loadings,

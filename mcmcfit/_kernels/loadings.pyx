@@ -92,7 +92,9 @@ cdef class Loadings(Part):
         """Of the coordinates. An ordinal variable's shape is the Jacobian of its units."""
         cdef Py_ssize_t i, j
         cdef const double* coded = self.coded + self.cells
-        cdef double offset, positive, total = 0 if self.gauge is None else self.gauge.log_density()
+        cdef double offset, positive, total = 0
+        if self.gauge is not None:
+            total = self.gauge.log_density(self.coded)
         for i in range(self.cells):
             offset = self.table[i] - self.mean[i]
             total -= 0.5 * self.precision[i] * offset * offset

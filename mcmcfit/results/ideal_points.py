@@ -11,11 +11,11 @@ import pandas as pd
 from mcmcfit._engine.settings import whole_number
 from mcmcfit._engine.worker import Worker
 from mcmcfit._errors import InputError, suggestion
-from mcmcfit._inputs.arguments import number
 from mcmcfit._inputs.votes import texts
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.item_response import mean_probabilities
 from mcmcfit._types import Array
+from mcmcfit.results.analysis.intervals import tails
 from mcmcfit.results.chain import Chain
 
 MOST_FITTED_CELLS = 50_000_000
@@ -58,21 +58,22 @@ class IdealPointFit(Chain):
     there a subject is ranked among those who served in that period.
     """
 
-    def ideal_points(self, prob: float = 0.95, dimension: int = 1) -> pd.DataFrame:
-        """The mean, sd, median and central `prob` interval of each ideal point."""
-        theta, levels = self._theta(dimension), _levels(prob)
-        columns = [theta.mean(0), theta.std(0, ddof=1), *np.quantile(theta, levels, axis=0)]
-        return self._table(columns, ["mean", "sd", *_headings(levels)])
+    def ideal_points(self, level: float = 0.95, dimension: int = 1) -> pd.DataFrame:
+        """The mean, sd, median and central `level` interval of each ideal point."""
+        theta, shares = self._theta(dimension), _shares(level)
+        blocks = np.array_split(theta, theta.size // _VALUES_AT_ONCE + 1, axis=1)
+        columns = list(np.hstack([_described(block, shares) for block in blocks]))
+        return self._table(columns, ["mean", "sd", *_headings(shares)])
 
-    def ranks(self, prob: float = 0.95, dimension: int = 1) -> pd.DataFrame:
-        """Each subject's mean and median rank and its central `prob` interval; 1 is the lowest."""
-        theta, levels = self._theta(dimension), _levels(prob)
+    def ranks(self, level: float = 0.95, dimension: int = 1) -> pd.DataFrame:
+        """Each subject's mean and median rank and its central `level` interval; 1 is the lowest."""
+        theta, shares = self._theta(dimension), _shares(level)
         ranks = np.empty(theta.shape, np.int32, order="F")
         for draws, order in self._orders(theta):
             np.put_along_axis(ranks[draws], order, 1 + np.arange(order.shape[1]), axis=1)
         means = ranks.mean(0)
-        bounds = np.quantile(ranks, levels, axis=0, method="inverted_cdf", overwrite_input=True)
-        return self._table([means, *bounds], ["mean", *_headings(levels)])
+        bounds = np.quantile(ranks, shares, axis=0, method="inverted_cdf", overwrite_input=True)
+        return self._table([means, *bounds], ["mean", *_headings(shares)])
 
     def median_probability(self, dimension: int = 1) -> pd.Series:
         """The probability of being the median. Of an even number, the middle two share a draw."""
@@ -181,10 +182,10 @@ class IdealPointFit(Chain):
         split, count = len(votes.point_subjects) * size, len(votes.items)
         totals, seen = np.zeros(len(points)), 0
         for batch in self._whole_draws(whole_number("draws", draws, 1)):
-            theta, alpha, beta, _ = np.split(batch.T, np.cumsum([split, count, count * size]))
-            theta = np.ascontiguousarray(theta).reshape(-1, size, len(batch))
+            values = np.ascontiguousarray(batch.T)
+            theta, alpha, beta, _ = np.split(values, np.cumsum([split, count, count * size]))
+            theta, step = theta.reshape(-1, size, len(batch)), 32 * _VALUES_AT_ONCE // len(batch)
             loadings = np.concatenate([alpha[:, None], beta.reshape(count, size, -1)], axis=1)
-            loadings, step = np.ascontiguousarray(loadings), 32 * _VALUES_AT_ONCE // len(batch)
             for start in range(0, len(points), step):  # short calls, so that Ctrl-C is prompt
                 part = slice(start, start + step)
                 totals[part] += len(batch) * mean_probabilities(
@@ -216,14 +217,19 @@ class IdealPointFit(Chain):
                 yield batch
 
 
-def _levels(prob: float) -> list[float]:
-    if not 0 < number("prob", prob) < 1:
-        raise InputError(f"prob must lie between 0 and 1, not {prob!r}.")
-    return [(1 - prob) / 2, 0.5, (1 + prob) / 2]
+def _described(draws: Array, shares: list[float]) -> Array:
+    rows = np.array(draws.T, order="C")
+    rows.sort()  # which is vectorised, and leaves `quantile` little to do
+    return np.vstack([rows.mean(1), rows.std(1, ddof=1), np.quantile(rows, shares, axis=1)])
 
 
-def _headings(levels: list[float]) -> list[str]:
-    return [f"{100 * level:g}%" for level in levels]
+def _shares(level: float) -> list[float]:
+    low, high = tails(level)
+    return [low, 0.5, high]
+
+
+def _headings(shares: list[float]) -> list[str]:
+    return [f"{100 * share:g}%" for share in shares]
 
 
 def _chosen(argument: str, wanted: Any, labels: pd.Index) -> Array:

@@ -226,7 +226,7 @@ def test_any_small_table_gives_finite_draws_that_keep_the_constraints(seed):
         (lambda: mf.irt_hier1d(V, "~ offset(x)", X), "offset"),
         (lambda: mf.irt_hier1d(V, "~ x", X, start={"sigma2": 0}), "positive"),
         (lambda: mf.irt1d(V, **QUICK).ranks(dimension=2), "from 1 to 1"),
-        (lambda: mf.irt1d(V, **QUICK).ranks(prob=95), "between 0 and 1"),
+        (lambda: mf.irt1d(V, **QUICK).ranks(level=95), "between 0 and 1"),
         (lambda: mf.irt1d(V, **QUICK).pivot_probability(31), "from 1 to 30"),
         (lambda: mf.irt1d(V, **QUICK).fitted(["L92"]), "Did you mean"),
         (lambda: mf.irt1d(V, store_ability=False, store_item=True, **QUICK).ranks(), "not stored"),

@@ -64,6 +64,10 @@ class Rig:
             cells["words"] = ayes | noes.astype(np.uint32)
         position = np.r_[theta.ravel(), (items * np.r_[-1, [1] * theta.shape[1]]).ravel()]
         position[self.target["fixed"]] = rng.normal(size=len(self.target["fixed"]))
+        if gauge := self.target["gauge"]:
+            axes, zeros, stiffness = (gauge.arguments[k] for k in ("axes", "zeros", "stiffness"))
+            idle = zeros * rng.normal(0, stiffness**-0.5, zeros.shape)
+            position[: theta.size] += (axes.T @ idle).ravel()
         widths = np.full(len(self.blueprint.arguments["moves"]), 2.0)
         kernel = self.blueprint.build({"position": position, "widths": widths} | state)
         out = np.empty((1, kernel.width))
@@ -189,20 +193,23 @@ def test_irtkd_control():
     assert not irtkd_holds(shrink=0.75)
 
 
-@pytest.mark.parametrize(("subjects", "count", "size"), [(10, 9, 3), (5, 8, 2)])
-def test_irtkd_without_constraints_keeps_what_rotation_cannot_change(subjects, count, size):
-    rig = Rig(lambda votes, **run: mf.irtkd(votes, size, B0=1, **run), with_gaps(subjects, count))
+@pytest.mark.parametrize("shape", [(10, 9, 3, 0), (10, 9, 3, 1), (5, 8, 2, 0)])
+def test_irtkd_keeps_what_its_free_rotations_cannot_change(shape):
+    subjects, count, size, first = shape  # the dimensions from `first` on can be rotated
+    zeros = {0: {2: 0, 3: 0}} if first else None
+
+    def call(votes, **run):
+        return mf.irtkd(votes, size, item_constraints=zeros, B0=1, **run)
+
+    rig = Rig(call, with_gaps(subjects, count))
+    gauge = rig.target["gauge"].arguments
 
     def prior(rng):
-        """Rotated so that the cells which the sampler holds at zero are so."""
+        """Rotated into the sampler's gauge."""
         theta, items = rng.normal(size=(subjects, size)), rng.normal(size=(count, size + 1))
-        places = rig.target["anchors"]
-        if places[0] < theta.size:
-            rows, columns = theta[places // size], places % size
-        else:
-            rows, columns = np.divmod(places - theta.size, size + 1)
-            rows = items[rows, 1:]
-        turn = np.linalg.qr(rows[np.argsort(columns)].T, mode="complete")[0]
+        items[0, 2:] *= not first
+        turn = np.eye(size)
+        turn[first:, first:] = np.linalg.qr((gauge["axes"] @ theta).T[first:, first:])[0]
         return theta @ turn, np.column_stack([items[:, 0], items[:, 1:] @ turn]), []
 
     def statistics(theta, items):
@@ -210,6 +217,9 @@ def test_irtkd_without_constraints_keeps_what_rotation_cannot_change(subjects, c
         return np.r_[(theta**2).sum(1), (beta**2).sum(1), beta @ beta[0], theta @ theta[0]]
 
     assert rig.holds(prior, statistics=statistics)
+    if size == 2:
+        gauge["powers"] = 0 * gauge["powers"]
+        assert not rig.holds(prior, statistics=statistics)
 
 
 def dynamic_holds(constraints, shrink=1.0):

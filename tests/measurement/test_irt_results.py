@@ -147,7 +147,7 @@ def test_changing_a_covariates_units_changes_only_its_coefficient():
 
 def test_ranks_and_medians_match_scipy(court):
     ranks = stats.rankdata(court.select("theta").to_frame(), axis=1)
-    table = court.ranks(prob=0.8)
+    table = court.ranks(level=0.8)
     assert list(table) == ["mean", "10%", "50%", "90%"]
     assert table["mean"].to_numpy() == pytest.approx(ranks.mean(0))
     assert (table["90%"] == np.quantile(ranks, 0.9, axis=0, method="inverted_cdf")).all()

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
 
 from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.constraints import Constraints
 from mcmcfit._kernels.blueprint import Blueprint
+from mcmcfit._kernels.gauge import Gauge
 from mcmcfit._kernels.orientation import Orientation
 from mcmcfit._types import Array
 
@@ -34,23 +34,18 @@ class Identification:
     def orientation(self) -> Blueprint[Orientation]:
         return Blueprint(Orientation, reference=self.reference, groups=self.groups)
 
-    def gauge(self) -> tuple[Array, Array, Array]:
-        """A way to sample without the free rotations, on which a sampler would only drift.
+    @property
+    def zeros(self) -> Array:
+        """Where a gauge holds axes' @ table at zero: above the diagonal, within each group."""
+        return np.triu((self.groups == self.groups[:, None]) & (self.groups >= 0), 1)
 
-        It gives a further turn, the cells that this makes zero, and powers: held at those zeros,
-        the density times prod(|cell| ** power) gives the same posterior up to rotation (the
-        Jacobian of the LQ decomposition).
-        """
-        turn = np.eye(len(self.groups))
-        zeros, powers = np.zeros(self.reference.shape, bool), np.zeros(self.reference.shape)
-        for columns in _members(self.groups):
-            if len(columns) > 1:
-                q, _, anchors = scipy.linalg.qr(self.reference[:, columns].T, pivoting=True)
-                turn[np.ix_(columns, columns)] = q
-                for k, anchor in enumerate(anchors[: len(columns)]):
-                    zeros[anchor, columns[k + 1 :]] = True
-                    powers[anchor, columns[k]] = len(columns) - 1 - k
-        return turn, zeros, powers
+    def gauge(self, axes: Array, stiffness: float, skip: int = 0) -> Blueprint[Gauge] | None:
+        """For a table with `skip` more columns in front; None if there is no free rotation."""
+        zeros = np.pad(self.zeros, (skip, 0)).astype(float)
+        if not zeros.any():
+            return None
+        padded = np.pad(axes.T, [(skip, 0), (0, 0)])
+        return Blueprint(Gauge, axes=padded, zeros=zeros, powers=zeros.sum(1), stiffness=stiffness)
 
     def axes(self, table: Array) -> Array:
         """The principal axes of each group's columns, along which a `Gauge` measures them."""

@@ -6,11 +6,10 @@ import numpy as np
 
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.factors import Factors
-from mcmcfit._kernels.gauge import Gauge
 from mcmcfit._kernels.indicators import Indicators
 from mcmcfit._kernels.loadings import Loadings
 from mcmcfit._kernels.scores import Scores
-from mcmcfit.models.measurement.factors._model import FactorModel, with_intercept
+from mcmcfit.models.measurement.factors._model import FactorModel
 
 
 def target(model: FactorModel, store_scores: bool) -> Blueprint[Factors]:
@@ -65,7 +64,7 @@ def _loadings(model: FactorModel) -> Blueprint[Loadings]:
         continuous=data.continuous,
         mean=prior.mean,
         precision=prior.precision,
-        gauge=_gauge(model),
+        gauge=model.identification.gauge(model.axes, 2 * data.seen.sum(1).mean(), skip=1),
         shapes=np.r_[prior.variance_shapes, in_units / 2],
         scales=np.r_[prior.variance_scales, 0 * in_units],
         gap_rate=prior.gap_rate,
@@ -77,12 +76,3 @@ def _loadings(model: FactorModel) -> Blueprint[Loadings]:
         growth=model.growth,
         stiffness=6 * data.seen.sum(1) + 20,
     )
-
-
-def _gauge(model: FactorModel) -> Blueprint[Gauge] | None:
-    groups = np.r_[-1, model.identification.groups]
-    zeros = np.triu((groups == groups[:, None]) & (groups >= 0), 1).astype(float)
-    if not zeros.any():
-        return None
-    axes, stiffness = with_intercept(model.axes).T.copy(), 2 * model.data.seen.sum(1).mean()
-    return Blueprint(Gauge, axes=axes, zeros=zeros, powers=zeros.sum(1), stiffness=stiffness)

@@ -8,21 +8,21 @@ from mcmcfit._errors import DataWarning, InputError, warn
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.ideal_points import IdealPoints
-from mcmcfit._kernels.item_response import ItemResponse, Stretches
+from mcmcfit._kernels.ideal_priors import Population
+from mcmcfit._kernels.item_response import ItemResponse
 from mcmcfit._kernels.metric import Metric
-from mcmcfit._kernels.populations import Population
+from mcmcfit._kernels.widenings import Widenings
 from mcmcfit._types import Array, State
 from mcmcfit.models.measurement._cells import pack
 from mcmcfit.models.measurement.irt._guess import separate_groups
 from mcmcfit.models.measurement.irt._model import Model
 from mcmcfit.models.measurement.irt._moves import plan_moves
 from mcmcfit.models.measurement.irt._starts import (
-    Gauge,
     Guess,
-    choose_gauge,
     contradictions,
     oriented_guess,
     starting_states,
+    unfolded,
 )
 from mcmcfit.results.ideal_points import IdealPointFit, VoteTable
 
@@ -61,16 +61,16 @@ def _plan(
     names, guess = model.names(), oriented_guess(model)
     notes = model.notes + guess.identification.notes
     notes += contradictions(model, guess) + _linkage(model)
-    gauge = choose_gauge(model, guess)
-    states = starting_states(model, names, guess, gauge, settings)
+    states = starting_states(model, names, guess, settings)
     held = np.flatnonzero(~np.isnan(model.flat(model.theta.values, model.items.values)))
     recipe = Recipe(
-        _kernel(model, guess, gauge, columns),
+        _kernel(unfolded(model, guess), guess, columns),
         tuple(names[j] for j in columns),
         "Hamiltonian Monte Carlo",
         burnin=200,
-        length=1000,
-        cap=40,
+        # R-hat needs more draws among many parameters; else a dear run may well stop early.
+        length=500 if model.votes.signs.nnz > 200_000 and len(columns) < 500 else 1000,
+        cap=60,
         fixed=(*(names[j] for j in held), *model.subject_prior.fixed),
         advice="Constraints work best on clear, opposite cases.",
     )
@@ -89,11 +89,10 @@ def _columns(model: Model, store_ability: bool, store_item: bool) -> Array:
     return np.concatenate([*parts, split + size + np.arange(len(model.subject_prior.names))])
 
 
-def _target(model: Model, gauge: Gauge) -> Blueprint[ItemResponse]:
+def _target(model: Model, guess: Guess) -> Blueprint[ItemResponse]:
     layout, prior = model.layout, model.item_prior
-    values = model.flat(gauge.theta.values, gauge.items.values)
-    powers = model.flat(gauge.powers.theta, gauge.powers.items)
-    fixed, anchors = np.flatnonzero(~np.isnan(values)), np.flatnonzero(powers)
+    values = model.flat(model.theta.values, model.items.values)
+    fixed = np.flatnonzero(~np.isnan(values))
     link = np.tile([-prior.cross, 0], len(layout.items)) if prior.cross else None
     mean = model.flat(np.zeros(0), prior.mean)
     return Blueprint(
@@ -103,16 +102,16 @@ def _target(model: Model, gauge: Gauge) -> Blueprint[ItemResponse]:
         items=Blueprint(Population, mean=mean, precision=prior.precision, link=link),
         fixed=fixed,
         fixed_values=values[fixed],
-        anchors=anchors,
-        powers=powers[anchors],
+        gauge=guess.identification.gauge(guess.axes, (guess.scales.theta**-2).mean()),
+        framed=model.subject_prior.wanders and not (len(fixed) or model.theta.signs.any()),
     )
 
 
-def _metric(model: Model, guess: Guess, gauge: Gauge) -> Blueprint[Metric]:
+def _metric(model: Model, guess: Guess) -> Blueprint[Metric]:
     """A block for each item, and for each subject's ideal points in a few successive periods."""
     sds = model.flat(
-        np.where(gauge.theta.fixed, 1, guess.scales.theta),
-        np.where(gauge.items.fixed, 1, guess.scales.items),
+        np.where(model.theta.fixed, 1, guess.scales.theta),
+        np.where(model.items.fixed, 1, guess.scales.items),
     )
     subjects = model.layout.subjects
     served = np.arange(len(subjects)) - np.searchsorted(subjects, subjects)
@@ -121,25 +120,26 @@ def _metric(model: Model, guess: Guess, gauge: Gauge) -> Blueprint[Metric]:
     return Blueprint(Metric, scales=abs(sds), sizes=sizes)
 
 
-def _kernel(model: Model, guess: Guess, gauge: Gauge, columns: Array) -> Blueprint[IdealPoints]:
-    layout, signs = model.layout, model.flat(gauge.theta.signs, gauge.items.signs)
+def _kernel(model: Model, guess: Guess, columns: Array) -> Blueprint[IdealPoints]:
+    layout, signs = model.layout, model.flat(model.theta.signs, model.items.signs)
     signed = np.flatnonzero(signs)
     walls = np.zeros((len(signed), len(signs) + 1))
     walls[np.arange(len(signed)), signed] = signs[signed]
+    # In a large, full table, only some item's long tail would call for longer trajectories.
+    well_linked = layout.signs.nnz > max(np.prod(layout.signs.shape) / 2, 5000)
     sampler = Blueprint(
         Hamiltonian,
-        target=_target(model, gauge),
-        metric=_metric(model, guess, gauge),
+        target=_target(model, guess),
+        metric=_metric(model, guess),
         step=len(signs) ** -0.25,
-        duration=2,
+        duration=2.2,
+        tune_duration=not well_linked,
         acceptance=0.88,  # a rejection also wastes the exact density and the moves
         walls=walls,
     )
-    moves = plan_moves(
-        layout, gauge.theta, gauge.items, guess.identification.groups, model.by_items
-    )
-    units = np.array(model.subject_prior.stretched, int)
-    stretches = Blueprint(Stretches, units=units, signs=gauge.theta.signs[:, 0])
+    moves = plan_moves(model, guess.identification)
+    units = np.array(model.subject_prior.widened, int)
+    widenings = Blueprint(Widenings, units=units, signs=model.theta.signs[:, 0])
     return Blueprint(
         IdealPoints,
         sampler=sampler,
@@ -151,7 +151,7 @@ def _kernel(model: Model, guess: Guess, gauge: Gauge, columns: Array) -> Bluepri
         signs=signs[signed],
         pivot=moves.pivot,
         flip_chance=moves.flip_chance,
-        stretches=stretches if len(units) else None,
+        widenings=widenings if len(units) else None,
         orientation=guess.identification.orientation,
         orient_items=model.by_items,
         columns=columns,

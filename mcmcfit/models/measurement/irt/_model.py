@@ -12,7 +12,7 @@ from mcmcfit._inputs.arguments import per_name, precision_matrix
 from mcmcfit._inputs.constraints import Constraints, VectorConstraints, vector_constraints
 from mcmcfit._inputs.votes import Votes, texts
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.populations import Population
+from mcmcfit._kernels.ideal_priors import Population
 from mcmcfit._types import Array, State
 
 if TYPE_CHECKING:
@@ -55,9 +55,8 @@ class SubjectPrior:
     names: tuple[str, ...] = ()
     fixed: tuple[str, ...] = ()
     start: Callable[[Array, Array], State] = lambda theta, given: {}
-    stretched: tuple[
-        int, ...
-    ] = ()  # the population's units that have a variance and no fixed value
+    widened: tuple[int, ...] = ()  # the population's units with a variance and no fixed value
+    wanders: bool = False  # its own parameters set the location and scale
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.cells import Cells
 from mcmcfit._types import Array
 from mcmcfit.models.measurement._cells import pack
-from mcmcfit.models.measurement.irt._model import Layout
+from mcmcfit.models.measurement._identification import Identification
+from mcmcfit.models.measurement.irt._model import Layout, Model
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,14 +33,14 @@ class Moves:
     flip_chance: float
 
 
-def plan_moves(
-    layout: Layout, theta: Constraints, items: Constraints, groups: Array, by_items: bool
-) -> Moves:
-    """`groups` is an `Identification`'s, and the constraints are those that the sampler keeps."""
-    dimensions = len(groups)
+def plan_moves(model: Model, identification: Identification) -> Moves:
+    """The model has only the constraints that the sampler keeps."""
+    layout, theta, items, by_items = model.layout, model.theta, model.items, model.by_items
+    groups, dimensions = identification.groups, model.dimensions
     fixed = _touching(layout, theta.fixed, items.fixed)
     affordable = fixed.nnz <= _MOST_UNEVEN_SHARE * layout.signs.nnz
-    rows = [move for move in _slides(layout, theta, items) if affordable or not move[-1]]
+    slides = _slides(layout, theta, items, identification.zeros)
+    rows = [move for move in slides if affordable or not move[-1]]
     held = _touching(layout, theta.fixed | (theta.signs != 0), items.fixed | (items.signs != 0))
     everything = (0, layout.periods.max() + 1, 0, len(layout.items))
     for k in np.flatnonzero(groups < 0) + 1:
@@ -70,8 +71,13 @@ def _touching(layout: Layout, theta: Array, items: Array) -> "csr_array":
     return chosen
 
 
-def _slides(layout: Layout, theta: Constraints, items: Constraints) -> Iterator[tuple[Any, ...]]:
-    """Rows of the kernel's `Move`. One is uneven if it would have changed a fixed value."""
+def _slides(
+    layout: Layout, theta: Constraints, items: Constraints, zeros: Array
+) -> Iterator[tuple[Any, ...]]:
+    """Rows of the kernel's `Move`. One is uneven if it would have changed a fixed value.
+
+    All keep the gauge's `zeros`.
+    """
     terms = range(1, items.signs.shape[1])
     # A period's items tie only its own ideal points, so each run of periods can slide by itself.
     for first, stop in _halvings(0, layout.periods.max() + 1):
@@ -83,14 +89,19 @@ def _slides(layout: Layout, theta: Constraints, items: Constraints) -> Iterator[
             shifts_fixed = held.fixed.any() or slopes.values[own.fixed[:, 0]].any()
             yield SHEAR, 0, k, *span, 0, shifts_fixed
             scales_fixed = held.values[held.fixed].any() or slopes.values[slopes.fixed].any()
-            yield SCALE, 0, k, *span, np.sum(~held.fixed) - np.sum(~slopes.fixed), scales_fixed
+            surplus = np.sum(~held.fixed) - zeros[:, k - 1].sum() - np.sum(~slopes.fixed)
+            yield SCALE, 0, k, *span, surplus, scales_fixed
     whole = (0, 1, 0, len(layout.items))
     for j, k in itertools.combinations(terms, 2):
         shears = {
             (source, target): theta.values[theta.fixed[:, target - 1], source - 1].any()
             or items.values[items.fixed[:, source], target].any()
             for source, target in ((j, k), (k, j))
+            if (zeros[:, source - 1] >= zeros[:, target - 1]).all()
         }
+        if len(shears) < 2:
+            yield from ((SHEAR, *pair, *whole, 0, uneven) for pair, uneven in shears.items())
+            continue
         # With rotation, either shear gives the other, so the cheaper will do.
         pair = min(shears, key=lambda pair: shears[pair])
         yield SHEAR, *pair, *whole, 0, shears[pair]

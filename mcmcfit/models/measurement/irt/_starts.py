@@ -34,15 +34,9 @@ class Guess:
     scales: Tables
     identification: Identification
 
-
-@dataclass(frozen=True)
-class Gauge:
-    """The constraints that the sampler keeps, on tables `turn`ed from those that are reported."""
-
-    turn: Array
-    theta: Constraints
-    items: Constraints
-    powers: Tables
+    @property
+    def axes(self) -> Array:
+        return self.identification.axes(self.centre.theta)
 
 
 def oriented_guess(model: Model) -> Guess:
@@ -113,29 +107,17 @@ def _through_fixed(theta: Array, constraints: Constraints) -> Array:
     return wanted.mean() + slope * (theta - guessed.mean())
 
 
-def choose_gauge(model: Model, guess: Guess) -> Gauge:
-    """Drop the signs that a reflection of each draw will meet, and pin any free rotation."""
-    theta, items = (
-        replace(c, values=c.values.copy(), signs=c.signs.copy()) for c in (model.theta, model.items)
-    )
+def unfolded(model: Model, guess: Guess) -> Model:
+    """Without the signs that a reflection of each draw will meet, which the sampler can ignore."""
+    theta, items = (replace(c, signs=c.signs.copy()) for c in (model.theta, model.items))
     (items[:, 1:] if model.by_items else theta).signs[:] = guess.identification.signs
-    centre, scales = guess.centre, guess.scales
-    powers = Tables(np.zeros_like(centre.theta), np.zeros_like(centre.items))
-    # Rows that lie many sds from zero pin it best, and the shorter table's have more votes.
-    if len(centre.theta) < len(centre.items):
-        pinned, table, sds, exponents = theta, centre.theta, scales.theta, powers.theta
-    else:
-        pinned, table, sds = items[:, 1:], centre.items[:, 1:], scales.items[:, 1:]
-        exponents = powers.items[:, 1:]
-    sureness = table / sds.mean(1, keepdims=True) * ~pinned.fixed
-    turn, zeros, exponents[:] = replace(guess.identification, reference=sureness).gauge()
-    pinned.values[zeros] = 0
-    return Gauge(turn, theta, items, powers)
+    return replace(model, theta=theta, items=items)
 
 
 def starting_states(
-    model: Model, names: list[str], guess: Guess, gauge: Gauge, settings: Settings
+    model: Model, names: list[str], guess: Guess, settings: Settings
 ) -> list[State]:
+    kept, axes = unfolded(model, guess), guess.axes
     states, centre = [], guess.centre
     for given in settings.starts(names):
         theta, items, further = np.split(given, np.cumsum([centre.theta.size, centre.items.size]))
@@ -146,9 +128,11 @@ def starting_states(
         if broken.any():
             culprits = listed(names[j] for j in np.flatnonzero(broken))
             raise InputError(f"start breaks the constraint on {culprits}. Change or omit it.")
-        start = _completed(chosen, guess, settings.rng).turned(gauge.turn)
-        theta, items = gauge.theta.impose(start.theta), gauge.items.impose(start.items)
-        position = model.flat(theta * ~gauge.theta.fixed, items * ~gauge.items.fixed)
+        start = _completed(chosen, guess, settings.rng)
+        if guess.identification.zeros.any():
+            start = start.turned(guess.identification.turn_into(start.theta, axes))
+        theta, items = kept.theta.impose(start.theta), kept.items.impose(start.items)
+        position = model.flat(theta * ~kept.theta.fixed, items * ~kept.items.fixed)
         states.append({"position": position} | model.subject_prior.start(theta[:, 0], further))
     return states
 

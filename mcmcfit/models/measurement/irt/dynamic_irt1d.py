@@ -15,7 +15,7 @@ from mcmcfit._inputs.frames import beside, normalise
 from mcmcfit._inputs.priors import ByName
 from mcmcfit._inputs.votes import Votes, read_votes, screen, texts
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.populations import WalkPopulation
+from mcmcfit._kernels.ideal_priors import WalkPopulation
 from mcmcfit._types import Array, State
 from mcmcfit.models.measurement.irt._fitting import fit
 from mcmcfit.models.measurement.irt._model import (

@@ -8,7 +8,7 @@ from mcmcfit._inputs.constraints import Constraints, VectorConstraints
 from mcmcfit._inputs.priors import ByName
 from mcmcfit._inputs.votes import read_votes, screen
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.populations import Population
+from mcmcfit._kernels.ideal_priors import Population
 from mcmcfit.models.measurement.irt._fitting import fit
 from mcmcfit.models.measurement.irt._model import (
     ItemPrior,

@@ -14,9 +14,9 @@ from mcmcfit._inputs.constraints import Constraints, VectorConstraints
 from mcmcfit._inputs.design import build_design
 from mcmcfit._inputs.frames import as_frame
 from mcmcfit._inputs.priors import WEAK_WIDTH, ByName, weak_normal
-from mcmcfit._inputs.votes import read_votes, screen, texts
+from mcmcfit._inputs.votes import of_subjects, read_votes, screen, texts
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.populations import RegressionPopulation
+from mcmcfit._kernels.ideal_priors import RegressionPopulation
 from mcmcfit._types import Array, State
 from mcmcfit.models.measurement.irt._fitting import fit
 from mcmcfit.models.measurement.irt._model import (
@@ -73,7 +73,7 @@ def irt_hier1d(
     design = build_design(formula, _rows_for(used.subjects, as_frame(data)))
     if design.rows.offset.any():
         raise InputError("The scale of theta is arbitrary, so it takes no offset(). Drop it.")
-    used, notes = screen(used.of_subjects(design.kept), drop_constant_items)
+    used, notes = screen(of_subjects(used, design.kept), drop_constant_items)
     x = design.rows.x[used.given_subjects[design.kept].get_indexer(used.subjects)]
     c0, d0 = number("c0", c0, above=0), number("d0", d0, above=0)
     constraints = subject_constraints(theta_constraints, used)
@@ -175,5 +175,6 @@ def _regression(
         described,
         (*names, "sigma2"),
         start=start,
-        stretched=() if any_fixed else (0,),
+        widened=() if any_fixed else (0,),
+        wanders=True,
     )

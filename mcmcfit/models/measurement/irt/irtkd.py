@@ -15,7 +15,7 @@ from mcmcfit._inputs.constraints import (
 )
 from mcmcfit._inputs.votes import Votes, read_votes, screen, texts
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.populations import Population
+from mcmcfit._kernels.ideal_priors import Population
 from mcmcfit._types import Array
 from mcmcfit.models.measurement._identification import most_factors
 from mcmcfit.models.measurement.irt._fitting import fit
