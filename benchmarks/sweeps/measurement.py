@@ -96,8 +96,8 @@ def item_response(name: str, shape: str, small: int, large: int, data: Any, call
 SUBJECTS = [
     factor_model("factanal", 100, 2000, 20, 4, ordinal=0),
     factor_model("factanal, a factor too many", 100, 1000, 12, 2, ordinal=0, spare=1),
-    factor_model("ordfactanal", 100, 500, 15, 3, ordinal=15),
-    factor_model("ordfactanal, a factor too many", 100, 300, 10, 1, ordinal=10, spare=1),
+    factor_model("ordfactanal", 100, 400, 15, 3, ordinal=15),
+    factor_model("ordfactanal, a factor too many", 100, 200, 10, 1, ordinal=10, spare=1),
     factor_model("mixfactanal", 100, 500, 12, 2, ordinal=6),
     Subject(
         "procrustes",
@@ -108,13 +108,13 @@ SUBJECTS = [
         lambda stack: mf.procrustes(stack[1:], stack[0], translation=True, dilation=True),
     ),
     item_response(
-        "irt1d, roll calls", "100 x {:,}", 30, 300, roll_calls, lambda d: mf.irt1d(d, seed=1)
+        "irt1d, roll calls", "100 x {:,}", 30, 200, roll_calls, lambda d: mf.irt1d(d, seed=1)
     ),
     item_response(
         "irt1d, a test",
         "{:,} x 30",
         100,
-        500,
+        300,
         lambda rng, rows: exam(rng, rng.normal(size=rows)),
         lambda d: mf.irt1d(d, store_item=True, seed=1),
     ),
@@ -122,7 +122,7 @@ SUBJECTS = [
         "irt1d, a sparse long table",
         "{:,} votes",
         2000,
-        10_000,
+        6000,
         ratings,
         lambda d: mf.irt1d(mf.votes_from_long(d), seed=1),
     ),
@@ -130,15 +130,15 @@ SUBJECTS = [
         "irtkd",
         "100 x {:,}, 2 dimensions",
         30,
-        200,
+        100,
         lambda rng, items: roll_calls(rng, items, 2),
         lambda d: mf.irtkd(d, 2, seed=1),
     ),
     item_response(
         "dynamic_irt1d",
         "9 seats, {:,} terms of 40 cases",
-        3,
-        6,
+        2,
+        4,
         court,
         lambda d: mf.dynamic_irt1d(*d, seed=1),
     ),
@@ -146,7 +146,7 @@ SUBJECTS = [
         "irt_hier1d",
         "{:,} x 30",
         100,
-        500,
+        300,
         pupils,
         lambda d: mf.irt_hier1d(d[0], "~ age + school", d[1], seed=1),
     ),

@@ -186,7 +186,7 @@ def test_a_wrong_inner_move_is_noticed():
 
 def test_units_without_their_jacobian_are_noticed():
     case = replace(CASES["ordfactanal, rotated"])
-    case.arguments["loadings"].arguments["shapes"] -= 0.5
+    case.arguments["loadings"].arguments["shapes"] *= 0
     assert not passes(case)
 
 

@@ -49,7 +49,8 @@ def given_normals(model: FactorModel, whole: Blueprint[Factors]) -> Blueprint[Fa
     )
     loadings = whole.arguments["loadings"].arguments
     loadings = loadings | {"free": model.free[model.ungapped], "middles": 0 * loadings["middles"]}
-    parts = {"loadings": Blueprint(Loadings, **loadings), "indicators": indicators, "sampled": None}
+    parts: dict[str, Any] = {"indicators": indicators, "sampled": None}
+    parts["loadings"] = Blueprint(Loadings, **loadings)
     return Blueprint(Factors, **whole.arguments | parts)
 
 
