@@ -41,6 +41,7 @@ def sweep(family: str, text: str, options: argparse.Namespace, keep: bool) -> No
             print(line(subject.name, rows[subject.name][-1]), flush=True)
         if keep:
             current = {each.name: rows[each.name] for each in subjects if each.name in rows}
+            path.parent.mkdir(exist_ok=True)
             path.write_text(json.dumps(current, indent=1) + "\n")
 
 

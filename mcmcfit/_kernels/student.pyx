@@ -1,6 +1,5 @@
 """A mixture of multivariate Student t distributions, drawn from a batch at a time."""
 
-cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport lgamma, sqrt
 from libc.string cimport memcpy, memset
@@ -14,7 +13,6 @@ from mcmcfit._kernels.vecmath cimport decay, magnitude, vlog, vlog1p
 import numpy as np
 
 
-@cython.final
 cdef class StudentMixture(Part):
     """Component c is centres[c] + roots[c] @ t, with `roots` lower triangular.
 
