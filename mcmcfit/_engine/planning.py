@@ -1,16 +1,20 @@
 """Choosing a sampler and starting points for a target with one mode. Only counts decide."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from mcmcfit._engine.bending import bend_proposal
 from mcmcfit._engine.mixture import Mixture, adapt_mixture
 from mcmcfit._engine.modes import Mode, clearances
-from mcmcfit._engine.proposal import fit_proposal, match_gradients
+from mcmcfit._engine.proposal import Trial, fit_proposal, match_gradients
 from mcmcfit._engine.run import Recipe
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.bouncing import Bouncing
 from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.independence import Independence
 from mcmcfit._kernels.metric import Metric
+from mcmcfit._kernels.student import StudentMixture
 from mcmcfit._kernels.target import Target
 from mcmcfit._kernels.walk import Turns, Walk
 from mcmcfit._types import Array, Generator
@@ -30,6 +34,15 @@ def first_length(cells: float) -> int:
     return 2500 if cells < COSTLY else 1000
 
 
+def _first_trial(target: Target, mode: Mode, rng: Generator, cells: int) -> Trial:
+    """The best single t. `cells` is the size of the data that one density reads."""
+    size = 1024 if cells < COSTLY else 320
+    trials = [match_gradients(target, mode, rng, size)] if target.dim > FEW else []
+    if not trials or (trials[0].inefficiency > 1.4 and target.dim <= MOST_MIXED):
+        trials.append(fit_proposal(target, mode, rng, size if trials else 1024))
+    return min(trials, key=lambda trial: trial.inefficiency)
+
+
 def choose_sampler(
     target: Blueprint[Target],
     names: tuple[str, ...],
@@ -40,32 +53,45 @@ def choose_sampler(
     cells: int,
     most_inefficiency: float = MOST_INEFFICIENCY,
 ) -> Recipe:
-    """Independence proposals if their weights are even, else Hamiltonian trajectories.
-
-    `cells` is the size of the data that one density reads.
-    """
-    built, sampler = target.build(), "independence Metropolis-Hastings"
-    size, length = 1024 if cells < COSTLY else 320, first_length(cells)
-    trials = [match_gradients(built, mode, rng, size)] if built.dim > FEW else []
-    if not trials or (trials[0].inefficiency > 1.4 and built.dim <= MOST_MIXED):
-        trials.append(fit_proposal(built, mode, rng, size))
-    trial = min(trials, key=lambda each: each.inefficiency)
-    batch = int(np.clip(5e8 / (cells + 1), 1, 64))  # short enough for Ctrl-C to be prompt
+    """Independence proposals if their weights are even, else Hamiltonian trajectories."""
+    built = target.build()
+    trial = _first_trial(built, mode, rng, cells)
     if trial.inefficiency < NEAR_NORMAL:
-        jumps = Blueprint(Independence, target=target, proposal=trial.proposal, batch=batch)
-        return Recipe(jumps, names, sampler, burnin=100, length=length)
+        return _jumps(target, names, trial.proposal, cells)
+    # Bends add about the work of 30 rows a dimension to each proposal.
+    if (
+        most_inefficiency
+        and 1 < built.dim <= MOST_MIXED
+        and cells > 30 * built.dim * (built.dim + 10)
+    ):
+        proposal, inefficiency = bend_proposal(built, trial, rng)
+        if inefficiency < min(3, 0.9 * trial.inefficiency):
+            return _jumps(target, names, proposal, cells, trial.root)
     # In many dimensions a sample hides much of the sticking, which only dear trajectories excuse.
     if trial.inefficiency < 3 * most_inefficiency and (built.dim <= MOST_MIXED or cells > COSTLY):
         single = Mixture(np.ones(1), trial.centre[None], trial.root[None], max(12.0, built.dim))
-        sample = adapt_mixture(built, single, rng, 2 * size)
+        sample = adapt_mixture(built, single, rng, 2 * len(trial.points))
         if sample.inefficiency < most_inefficiency:
-            proposal = sample.mixture.blueprint
-            jumps = Blueprint(Independence, target=target, proposal=proposal, batch=batch)
-            # A step now and then frees a chain from a corner where the mixture is thin.
-            walk = Blueprint(Walk, target=target, root=trial.root, tunes="scale")
-            turns = Blueprint(Turns, first=walk, second=jumps, lengths=(1, 15))
-            return Recipe(turns, names, sampler, burnin=320, length=length)
+            return _jumps(target, names, sample.mixture.blueprint, cells, trial.root)
     return trajectories(target, names, trial.root, walls, "Hamiltonian Monte Carlo")
+
+
+def _jumps(
+    target: Blueprint[Target],
+    names: tuple[str, ...],
+    proposal: Blueprint[StudentMixture],
+    cells: int,
+    step_root: Array | None = None,
+) -> Recipe:
+    """With `step_root`, a step now and then frees a chain from where the proposal is thin."""
+    batch = int(np.clip(5e8 / (cells + 1), 1, 64))  # short enough for Ctrl-C to be prompt
+    kernel = Blueprint(Independence, target=target, proposal=proposal, batch=batch)
+    recipe = Recipe(kernel, names, "independence Metropolis-Hastings", 100, first_length(cells))
+    if step_root is None:
+        return recipe
+    walk = Blueprint(Walk, target=target, root=step_root, tunes="scale")
+    turns = Blueprint(Turns, first=walk, second=kernel, lengths=(1, 15))
+    return replace(recipe, kernel=turns, burnin=320)
 
 
 def trajectories(

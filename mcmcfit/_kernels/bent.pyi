@@ -1,17 +1,23 @@
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.target import Target
+from mcmcfit._kernels.student import StudentMixture
 from mcmcfit._types import Array, State
 
-class Bent(Target):
+Proposal = Blueprint[StudentMixture]
+
+class Bent(StudentMixture):
     def __init__(
         self,
         state: State,
         /,
         *,
-        target: Blueprint[Target],
+        inner: Proposal,
         centre: Array,
         axes: Array,
         bend: Array,
         skew: float,
     ) -> None: ...
-    def position_of(self, point: Array) -> Array: ...
+
+class Guarded(StudentMixture):
+    def __init__(
+        self, state: State, /, *, main: Proposal, guard: Proposal, share: float
+    ) -> None: ...

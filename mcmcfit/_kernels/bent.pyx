@@ -1,72 +1,116 @@
-"""A skewed target, on coordinates that follow the curve of its ridge."""
+"""Proposals that follow the curved ridge of a skewed target."""
 
 cimport cython
-from libc.math cimport INFINITY, log1p
+from libc.math cimport INFINITY, exp, expm1, log, log1p
+from libc.string cimport memcpy
 
 from mcmcfit._kernels.linalg cimport add_scaled, combine, dot
-from mcmcfit._kernels.target cimport BATCH, Target
+from mcmcfit._kernels.student cimport StudentMixture
+from mcmcfit._kernels.target cimport BATCH
+from mcmcfit._kernels.variates cimport bitgen_t, uniform
 
 import numpy as np
 
 
 @cython.final
-cdef class Bent(Target):
-    """(t, w) stands for centre + `axes` @ (-log(1 - skew t) / skew + w' `bend` w, w).
+cdef class Bent(StudentMixture):
+    """centre + `axes` @ (-log(1 - skew t) / skew + w' `bend` w, w), for (t, w) drawn from `inner`.
 
-    With few events, that makes a regression's intercept nearly normal and independent of its
-    slopes, as the cube root of the expected count is.
+    With few events, such a map makes a regression's intercept nearly normal and independent of its
+    slopes. A t beyond 1 / skew stands for no point, and an infinite density has it refused.
     """
 
-    cdef Target target
-    cdef object arrays
+    cdef StudentMixture inner
     cdef double skew
     cdef const double* centre
     cdef const double* axes
+    cdef const double* inverse
     cdef const double* bend
-    cdef double* points
+    cdef double* positions
     cdef double* work
     cdef double* zeros
 
-    def __init__(self, state, /, *, target, centre, axes, bend, double skew):
-        self.target = target.build(state)
-        self.dim, self.width = self.target.dim, self.target.width
-        self.arrays, self.skew = (centre, axes, bend), skew or 1e-12
+    def __init__(self, state, /, *, inner, centre, axes, bend, double skew):
+        self.inner = inner.build(state)
+        self.dim, self.skew = self.inner.dim, skew
         self.centre = self.bind(centre, self.dim)
         self.axes = self.bind(axes.T, self.dim * self.dim)
+        self.inverse = self.bind(np.linalg.inv(axes).T, self.dim * self.dim)
+        self.heights = self.bind(-np.linalg.slogdet(axes)[1], 1)
         self.bend = self.bind(bend, (self.dim - 1) * (self.dim - 1))
-        self.points = self.scratch(BATCH * self.dim)
+        self.positions = self.scratch(BATCH * self.dim)
         self.work, self.zeros = self.scratch(self.dim), self.scratch(self.dim)
 
-    cdef double unbend(self, const double* point, double* out) noexcept nogil:
-        """Write the target's point, and return the log Jacobian."""
-        cdef Py_ssize_t rest = self.dim - 1
-        cdef bint inside = self.skew * point[0] < 1
-        cdef double stretch = -log1p(-self.skew * point[0]) if inside else 0
-        combine(self.work, self.zeros, self.bend, rest, point + 1, rest, rest)
-        combine(out, self.centre, self.axes + self.dim, self.dim, point + 1, rest, self.dim)
-        add_scaled(out, stretch / self.skew + dot(self.work, <double*>point + 1, rest), self.axes,
-                   self.dim)
-        return stretch if inside else -INFINITY
+    cdef double curve(self, double* w) noexcept nogil:
+        combine(self.work, self.zeros, self.bend, self.dim - 1, w, self.dim - 1, self.dim - 1)
+        return dot(self.work, w, self.dim - 1)
 
-    cdef int log_densities(self, const double* points, Py_ssize_t count,
-                           double* out) except -1 nogil:
+    cdef void draw(self, bitgen_t* rng, double* points, double* densities) noexcept nogil:
+        cdef Py_ssize_t b, dim = self.dim
+        cdef double squeeze
+        cdef double* position
+        self.inner.draw(rng, self.positions, densities)
+        for b in range(BATCH):
+            position = self.positions + b * dim
+            if self.skew * position[0] < 1:
+                squeeze = log1p(-self.skew * position[0])
+                densities[b] += squeeze + self.heights[0]
+                position[0] = self.curve(position + 1) - squeeze / self.skew
+            else:
+                densities[b] = INFINITY
+            combine(points + b * dim, self.centre, self.axes, dim, position, dim, dim)
+
+    cdef void log_densities(self, const double* points, Py_ssize_t count,
+                            double* out) noexcept nogil:
+        cdef Py_ssize_t b, dim = self.dim
+        cdef double[BATCH] squeezes
+        cdef double* position
+        for b in range(count):
+            position = self.positions + b * dim
+            memcpy(self.work, points + b * dim, dim * sizeof(double))
+            add_scaled(self.work, -1.0, self.centre, dim)
+            combine(position, self.zeros, self.inverse, dim, self.work, dim, dim)
+            squeezes[b] = self.skew * (self.curve(position + 1) - position[0])
+            position[0] = -expm1(squeezes[b]) / self.skew
+        self.inner.log_densities(self.positions, count, out)
+        for b in range(count):
+            # Far out the arithmetic overflows, where there is no density to speak of.
+            out[b] = out[b] + squeezes[b] + self.heights[0] if squeezes[b] < 20 else -INFINITY
+
+
+@cython.final
+cdef class Guarded(StudentMixture):
+    """`main`, or with chance `share` the `guard`, which bounds the weights where that is thin."""
+
+    cdef StudentMixture main, guard
+    cdef double share
+    cdef double* spare
+
+    def __init__(self, state, /, *, main, guard, double share):
+        self.main, self.guard, self.share = main.build(state), guard.build(state), share
+        self.dim = self.main.dim
+        if self.guard.dim != self.dim:
+            raise ValueError("the guard does not fit the proposal")
+        self.spare = self.scratch(BATCH * self.dim)
+
+    cdef void draw(self, bitgen_t* rng, double* points, double* densities) noexcept nogil:
+        cdef Py_ssize_t b, dim = self.dim
+        cdef double[BATCH] own
+        self.guard.draw(rng, self.spare, own)
+        self.main.draw(rng, points, own)
+        for b in range(BATCH):
+            if uniform(rng) < self.share:
+                memcpy(points + b * dim, self.spare + b * dim, dim * sizeof(double))
+                own[b] = 0
+        self.log_densities(points, BATCH, densities)
+        for b in range(BATCH):
+            densities[b] = INFINITY if own[b] == INFINITY else densities[b]
+
+    cdef void log_densities(self, const double* points, Py_ssize_t count,
+                            double* out) noexcept nogil:
         cdef Py_ssize_t b
-        cdef double[BATCH] stretches
+        cdef double[BATCH] own
+        self.main.log_densities(points, count, own)
+        self.guard.log_densities(points, count, out)
         for b in range(count):
-            stretches[b] = self.unbend(points + b * self.dim, self.points + b * self.dim)
-        self.target.log_densities(self.points, count, out)
-        for b in range(count):
-            out[b] += stretches[b]
-        return 0
-
-    cdef void record(self, const double* point, double* row) noexcept nogil:
-        self.unbend(point, self.points)
-        self.target.record(self.points, row)
-
-    def position_of(self, point):
-        """The coordinates of one of the target's points."""
-        centre, axes, bend = self.arrays
-        position = np.linalg.solve(axes, point - centre)
-        straight = position[0] - position[1:] @ bend @ position[1:]
-        position[0] = -np.expm1(np.clip(-self.skew * straight, -30, 30)) / self.skew
-        return position
+            out[b] += log(self.share + (1 - self.share) * exp(min(own[b] - out[b], 700)))

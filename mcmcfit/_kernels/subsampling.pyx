@@ -146,7 +146,7 @@ cdef class Subsampling(TargetKernel):
     cdef Expansion expansion
     cdef RowLikelihood likelihood
     cdef Panels panels
-    cdef Py_ssize_t guides
+    cdef Py_ssize_t guides, first_further
     cdef const double* cumulative
     cdef const int* guide
     cdef const double* spans
@@ -162,6 +162,7 @@ cdef class Subsampling(TargetKernel):
         self.position, self.density = self.screen.position, self.screen.density
         self.likelihood = self.expansion.likelihood
         self.panels = self.likelihood.panels
+        self.first_further = max(self.likelihood.coefficients, self.panels.columns)
         self.cumulative = self.bind(cumulative, self.panels.rows + 1)
         self.spans, self.guides = self.bind(spans, self.panels.rows), len(guide)
         if not (self.guides and 0 <= np.min(guide) and np.max(guide) < self.panels.rows):
@@ -178,7 +179,7 @@ cdef class Subsampling(TargetKernel):
         end.distance, end.further = self.expansion.distance(point), 0
         memcpy(end.step, self.expansion.offset, self.dim * sizeof(double))
         self.likelihood.unfold(end.step, end.unfolded)
-        for j in range(self.likelihood.coefficients, self.dim):
+        for j in range(self.first_further, self.dim):
             end.further = max(end.further, magnitude(end.step[j]) / self.expansion.spreads[j])
 
     cdef int step(self, bitgen_t* rng) except -1 nogil:
@@ -273,7 +274,7 @@ cdef class Subsampling(TargetKernel):
         """From five-point differences along the step; `middle` is the term at the centre."""
         cdef Py_ssize_t j
         cdef double size = self.largest_swing(row, end)
-        for j in range(self.likelihood.coefficients, self.dim):
+        for j in range(self.first_further, self.dim):
             size = max(size, magnitude(end.step[j]))
         cdef double h = 0.003 / max(size, 0.006)
         cdef double up = self.term(row, end, h) - middle, down = self.term(row, end, -h) - middle

@@ -11,6 +11,7 @@ from mcmcfit._engine.modes import Mode
 from mcmcfit._engine.proposal import student
 from mcmcfit._engine.settings import Settings
 from mcmcfit._inputs.design import Rows
+from mcmcfit._kernels.bent import Bent, Guarded
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.bouncing import Bouncing
 from mcmcfit._kernels.hamiltonian import Hamiltonian
@@ -71,6 +72,19 @@ def subsampling(target, point, rng):
     return tall.kernel(student(centre, root, 5)), {"position": point}, 40 * dim
 
 
+def bent(target, point, rng):
+    """Two bends, one within the other."""
+    main, axes = student(np.zeros(2), np.eye(2), 5), np.array([[0, 0.9], [1.2, 0]])
+    for skew, centre in ((0.4, [0, 0.1]), (-0.5, [0.3, 0.7])):
+        shape = {"centre": np.array(centre), "bend": np.array([[-skew]]), "skew": skew}
+        main, axes = (
+            Blueprint(Bent, inner=main, axes=axes, **shape),
+            np.array([[5, 2], [-1, 6]]) / 9,
+        )
+    guarded = Blueprint(Guarded, main=main, guard=proposal(2), share=0.3)
+    return Blueprint(Independence, target=target, proposal=guarded), {"position": point}, 20
+
+
 def jumps(target, point, rng):
     """Any modes will do: they only guide the moves."""
     centres = np.array([[-0.4, 0.2, -0.5, 0.5], [0.6, 1.0, 0, 1], [0, 1.5, -0.6, 0]])
@@ -106,6 +120,7 @@ CASES = {
     hamiltonian: [*BOUNDED, small.Tobit, small.Oprobit, small.Quantreg, FOUR_ROWS],
     subsampling: BOUNDED,
     bouncing: [small.Logit, small.Tobit],
+    bent: [small.Logit],
     jumps: [small.Tregress],
 }
 

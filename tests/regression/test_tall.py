@@ -1,4 +1,4 @@
-"""Exact subsampling."""
+"""Many rows: exact subsampling, and what takes its place where events are rare."""
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy import special, stats
 import mcmcfit as mf
 from mcmcfit._engine.modes import Mode
 from mcmcfit._engine.proposal import student
+from mcmcfit._kernels.bent import Guarded
 from mcmcfit.models.regression import _fitting, _tall
 from reference import assert_moments, grid_moments
 from regression import small_models as small
@@ -110,3 +111,20 @@ def test_falls_back_for_rare_events_and_high_leverage():
     data = simulated(mf.logit, 3000, 0).assign(few=np.arange(3000) % 1000 == 0)
     data.loc[data.few, "y"] = 1
     assert mf.logit("y ~ x + few", data, B0=0.01, seed=1).info["sampler"] != "exact subsampling"
+
+
+def test_two_events_in_many_rows_are_sampled_by_a_bent_proposal():
+    x = np.random.default_rng(0).normal(size=1000)
+    y = np.isin(np.arange(1000), [3, 7])
+    q = 1.0 * (np.arange(1000) >= 700)
+    fit = mf.poisson("y ~ x + q", {"x": x, "y": y, "q": q}, B0=0.01, seed=1, mcmc=10_000)
+    assert fit._run.recipe.kernel.arguments["second"].arguments["proposal"].part is Guarded
+
+    def log_density(a, b, c):
+        slopes = b[0, :, :1, None]
+        sums = [np.exp(slopes * x[q == level]).sum(-1) for level in (0, 1)]
+        expected = np.exp(a) * (sums[0] + np.exp(c) * sums[1])
+        return 2 * a + b * x[y].sum() - expected - (a * a + b * b + c * c) / 200
+
+    axes = np.linspace(-18, -2, 70), np.linspace(-6, 5, 50), np.linspace(-55, 12, 120)
+    assert_moments(fit, dict(zip(fit.names, grid_moments(log_density, *axes), strict=True)))

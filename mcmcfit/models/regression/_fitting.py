@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mcmcfit._engine.modes import Mode
 from mcmcfit._engine.planning import MOST_INEFFICIENCY, bouncing, choose_sampler
 from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Settings
@@ -17,7 +18,7 @@ from mcmcfit._kernels.hamiltonian import Hamiltonian
 from mcmcfit._kernels.likelihood import Likelihood
 from mcmcfit._kernels.posterior import Posterior
 from mcmcfit._kernels.stretch import Stretch
-from mcmcfit._types import Array, State
+from mcmcfit._types import Array, Generator, State
 from mcmcfit.models.regression._edges import climb_within_edges, doubting_walls
 from mcmcfit.models.regression._heavy_tails import stretches
 from mcmcfit.models.regression._levels import split_off_levels
@@ -49,33 +50,35 @@ def plan(
         mode, walls = climb_within_edges(target, prior, point, walls, settings.rng, 1e-7)
     if not mode.least_curvature > 1e-4 * weights.sum():
         require_proper()
-    names, rng, moves = prior.names, settings.rng, stretches(target, prior, mode)
-    states = starting_states(target, names, mode, walls, settings)
-
-    def general(dearness: float) -> Recipe:
-        cells, most = len(weights) * target.dim, dearness * MOST_INEFFICIENCY
-        chosen = choose_sampler(
-            posterior, names, mode, walls, rng, cells=cells, most_inefficiency=most
-        )
-        return doubting_walls(chosen, prior)
-
-    if moves:
-        recipe = general(0)  # no mixture fits a power-law tail
-        recipe = replace(recipe, kernel=Blueprint(Stretch, main=recipe.kernel, **moves))
-    elif tall := subsampler(posterior, names, mode, rng):
-        recipe = tall
-    else:
-        loose = is_loose(mode.root)
-        # A Python function's gradient makes trajectories dear.
-        recipe = (
-            bouncing(posterior, names, mode) if loose else general(1 + 3 * prior.has_user_function)
-        )
-        if recipe.kernel.part in {Bouncing, Hamiltonian} and (
-            split := split_off_levels(likelihood, prior, mode)
-        ):
-            recipe = split.recipe(names, walls)
-            states = [split.state(state["position"]) for state in states]
+    states = starting_states(target, prior.names, mode, walls, settings)
+    recipe = _sampler(posterior, prior, mode, walls, len(weights) * target.dim, settings.rng)
+    local = recipe.kernel.part in {Bouncing, Hamiltonian}
+    if local and (split := split_off_levels(likelihood, prior, mode)):
+        return split.recipe(prior.names, walls), [split.state(s["position"]) for s in states]
     return replace(recipe, serial=prior.function is not None), states
+
+
+def _sampler(
+    posterior: Blueprint[Posterior],
+    prior: Prior,
+    mode: Mode,
+    walls: Array,
+    cells: int,
+    rng: Generator,
+) -> Recipe:
+    """The fastest sampler of the whole posterior that suits it."""
+    names, moves = prior.names, stretches(posterior.build(), prior, mode)
+    if not moves and (tall := subsampler(posterior, names, mode, rng)):
+        return tall
+    if not moves and is_loose(mode.root):
+        return bouncing(posterior, names, mode)
+    # No mixture fits a power-law tail; a Python function's gradient makes trajectories dear.
+    most = 0 if moves else MOST_INEFFICIENCY * (4 if prior.has_user_function else 1)
+    recipe = choose_sampler(posterior, names, mode, walls, rng, cells=cells, most_inefficiency=most)
+    recipe = doubting_walls(recipe, prior)
+    return (
+        replace(recipe, kernel=Blueprint(Stretch, main=recipe.kernel, **moves)) if moves else recipe
+    )
 
 
 def fit(
