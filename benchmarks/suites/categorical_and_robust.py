@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 import mcmcfit as mf
-from harness import Race, Timing, least_ess
+from harness import Race, Timing
 from quantile_coverage import ERRORS, coverage
 from simulated import regression
+from suites.regressions import sampler_and_ess
 
 TITLE = "Categorical, overdispersed and robust regressions"
 PARTIES = ("CDA", "D66", "PvdA", "VVD")
@@ -42,10 +43,6 @@ def simulated(model, rows, size):
 
     call = partial(model, "y ~ .", seed=1)
     return Timing(f"`{model.__name__}`, {rows:,} x {size}", data, call, sampler_and_ess)
-
-
-def sampler_and_ess(data, fit, seconds):
-    return f"{fit.info['sampler']}, ESS {least_ess(fit):,.0f}"
 
 
 def two_lines():
@@ -114,9 +111,8 @@ BENCHMARKS = [
     *(
         simulated(model, *shape)
         for model in (mf.oprobit, mf.mnl, mf.negbin, mf.tregress, mf.quantreg)
-        for shape in ((1000, 30), (30_000, 10))
+        for shape in ((1000, 30), (30_000, 10), (10**6, 10))
     ),
-    simulated(mf.quantreg, 10**6, 10),
     simulated(mf.quantreg, 30_000, 150),
     *(covering(errors, tau, 300) for errors in ERRORS for tau in (0.5, 0.9)),
 ]

@@ -1,4 +1,4 @@
-from mcmcfit._kernels.likelihood cimport RowLikelihood
+from mcmcfit._kernels.rows cimport RowLikelihood
 
 cdef enum:
     LIFT = 8  # gamma functions are raised by this many steps, to where Stirling's series is exact

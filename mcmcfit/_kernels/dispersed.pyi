@@ -1,5 +1,6 @@
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.likelihood import Panels, RowLikelihood
+from mcmcfit._kernels.panels import Panels
+from mcmcfit._kernels.rows import RowLikelihood
 from mcmcfit._types import Array, State
 
 class Dispersed(RowLikelihood):

@@ -4,9 +4,10 @@ cimport cython
 from libc.math cimport log1p, sqrt
 from libc.string cimport memcpy, memset
 
-from mcmcfit._kernels.likelihood cimport PANEL, Panels, RowLikelihood
 from mcmcfit._kernels.linalg cimport combine, dot
+from mcmcfit._kernels.panels cimport PANEL, Panels
 from mcmcfit._kernels.posterior cimport Posterior
+from mcmcfit._kernels.rows cimport RowLikelihood
 from mcmcfit._kernels.target cimport Target
 from mcmcfit._kernels.variates cimport accepts, bitgen_t, gamma, normal, uniform
 from mcmcfit._kernels.vecmath cimport magnitude

@@ -1,3 +1,3 @@
-from mcmcfit._kernels.likelihood import RowLikelihood
+from mcmcfit._kernels.rows import RowLikelihood
 
 class Logit(RowLikelihood): ...

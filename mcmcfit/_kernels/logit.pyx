@@ -2,7 +2,7 @@
 
 cimport cython
 
-from mcmcfit._kernels.likelihood cimport Ball, RowLikelihood, cube
+from mcmcfit._kernels.rows cimport Ball, RowLikelihood, cube
 from mcmcfit._kernels.vecmath cimport at_least, at_most, decay, magnitude, real, vexp
 
 
@@ -37,7 +37,8 @@ cdef class Logit(RowLikelihood):
         cdef Py_ssize_t i, count = self.panels.height
         self.predict(out, start, count, ball.centre)
         for i in range(count):
-            out[i] = cube(span[i]) * at_most(vexp(ball.radius * span[i] - magnitude(out[i])), 0.0963)
+            out[i] = at_most(vexp(ball.radius * span[i] - magnitude(out[i])), 0.0963)
+            out[i] *= cube(span[i])
 
 
 cdef inline void weighted_slopes(real* eta, const real* weight, Py_ssize_t count) noexcept nogil:

@@ -4,8 +4,8 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memset
 
-from mcmcfit._kernels.likelihood cimport Ball, RowLikelihood, cube
 from mcmcfit._kernels.linalg cimport LANES, add_scaled, combine, dot, padded, sum_of_logs
+from mcmcfit._kernels.rows cimport Ball, RowLikelihood, cube
 from mcmcfit._kernels.target cimport BATCH
 from mcmcfit._kernels.vecmath cimport at_least, exp_in_range, real, vexp, vlog
 

@@ -4,8 +4,9 @@ cimport cython
 from libc.math cimport exp, log, log1p, sqrt
 
 from mcmcfit._kernels.dispersed cimport LIFT, Dispersed, digamma_less_log
-from mcmcfit._kernels.likelihood cimport PANEL, Ball
 from mcmcfit._kernels.linalg cimport dot
+from mcmcfit._kernels.panels cimport PANEL
+from mcmcfit._kernels.rows cimport Ball
 from mcmcfit._kernels.vecmath cimport at_least, at_most, decay, magnitude, real, vexp, vlog, vlog1p
 
 import numpy as np

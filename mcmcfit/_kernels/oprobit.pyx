@@ -5,9 +5,10 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from mcmcfit._kernels.interval cimport interval_exponent, interval_factor, interval_slopes
-from mcmcfit._kernels.likelihood cimport PANEL, Ball, RowLikelihood, cube
 from mcmcfit._kernels.linalg cimport dot
+from mcmcfit._kernels.panels cimport PANEL
 from mcmcfit._kernels.probit cimport log_phi_third
+from mcmcfit._kernels.rows cimport Ball, RowLikelihood, cube
 from mcmcfit._kernels.vecmath cimport at_least, at_most, decay, magnitude, real, vexp, vlog1p
 
 import numpy as np

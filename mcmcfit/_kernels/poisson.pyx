@@ -2,7 +2,7 @@
 
 cimport cython
 
-from mcmcfit._kernels.likelihood cimport Ball, RowLikelihood, cube
+from mcmcfit._kernels.rows cimport Ball, RowLikelihood, cube
 from mcmcfit._kernels.vecmath cimport real, vexp
 
 

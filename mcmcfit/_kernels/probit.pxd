@@ -1,4 +1,4 @@
-from mcmcfit._kernels.likelihood cimport RowLikelihood
+from mcmcfit._kernels.rows cimport RowLikelihood
 from mcmcfit._kernels.vecmath cimport at_least, at_most, bell
 
 

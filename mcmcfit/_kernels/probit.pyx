@@ -1,6 +1,6 @@
 """The probit likelihood."""
 
-from mcmcfit._kernels.likelihood cimport Ball, cube
+from mcmcfit._kernels.rows cimport Ball, cube
 from mcmcfit._kernels.vecmath cimport log_phi_slope, phi_exponent, phi_factor, real
 
 

@@ -4,16 +4,14 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 
 from mcmcfit._kernels.dispersed cimport Dispersed
-from mcmcfit._kernels.likelihood cimport PANEL, Panels, RowLikelihood
 from mcmcfit._kernels.linalg cimport LANES, add_scaled, combine, dot, padded
+from mcmcfit._kernels.panels cimport PANEL, Panels
+from mcmcfit._kernels.rows cimport WIDE, RowLikelihood
 from mcmcfit._kernels.vecmath cimport at_least, at_most, bell, magnitude, real, scaled_tail, vexp
 
 import numpy as np
 
 from mcmcfit._kernels.blueprint import Blueprint
-
-cdef enum:
-    WIDE = 24  # past this many columns, `eta` has room for a batch
 
 
 @cython.final

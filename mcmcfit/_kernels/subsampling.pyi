@@ -1,8 +1,8 @@
 from typing import Any
 
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.likelihood import RowLikelihood
 from mcmcfit._kernels.posterior import Posterior
+from mcmcfit._kernels.rows import RowLikelihood
 from mcmcfit._kernels.target import Target, TargetKernel
 from mcmcfit._types import Array, State
 

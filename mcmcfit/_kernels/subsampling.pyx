@@ -11,9 +11,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcmp, memcpy, memset
 
-from mcmcfit._kernels.likelihood cimport PANEL, Ball, Panels, RowLikelihood, cube
 from mcmcfit._kernels.linalg cimport combine, dot
+from mcmcfit._kernels.panels cimport PANEL, Panels
 from mcmcfit._kernels.posterior cimport Posterior
+from mcmcfit._kernels.rows cimport Ball, RowLikelihood, cube
 from mcmcfit._kernels.target cimport Target, TargetKernel
 from mcmcfit._kernels.variates cimport accepts, bitgen_t, exponential, uniform
 from mcmcfit._kernels.vecmath cimport at_least, magnitude

@@ -1,5 +1,5 @@
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.likelihood import Panels
+from mcmcfit._kernels.panels import Panels
 from mcmcfit._kernels.probit import Probit
 from mcmcfit._types import Array, State
 

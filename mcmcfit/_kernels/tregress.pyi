@@ -1,6 +1,6 @@
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.dispersed import Dispersed
-from mcmcfit._kernels.likelihood import Panels
+from mcmcfit._kernels.panels import Panels
 from mcmcfit._types import Array, State
 
 class Student(Dispersed):

@@ -6,8 +6,9 @@ from libc.math cimport exp, lgamma, log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
 from mcmcfit._kernels.dispersed cimport LIFT, Dispersed, digamma_less_log
-from mcmcfit._kernels.likelihood cimport PANEL, Ball
 from mcmcfit._kernels.linalg cimport cholesky, dot, solve_lower, solve_upper
+from mcmcfit._kernels.panels cimport PANEL
+from mcmcfit._kernels.rows cimport Ball
 from mcmcfit._kernels.vecmath cimport at_least, at_most, magnitude, real, vexp, vlog, vlog1p
 
 import numpy as np

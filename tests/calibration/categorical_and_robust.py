@@ -18,10 +18,10 @@ def fitted(model, truth, rng, *, arguments, **columns):
     return dict(zip(fit.names, truth, strict=True)), fit
 
 
-def oprobit(rng):
+def oprobit(rng, rows=30):
     # Choosing among data sets by their y alone leaves each posterior as it is.
     while True:
-        x, beta, cuts = rng.normal(0, 1, 30), coefficients(rng), np.sort(rng.exponential(1, 2))
+        x, beta, cuts = rng.normal(0, 1, rows), coefficients(rng), np.sort(rng.exponential(1, 2))
         y = np.digitize(rng.normal(beta[0] + beta[1] * x), [0, *cuts])
         if len(set(y)) == 4:
             return fitted(mf.oprobit, [*beta, *cuts], rng, arguments={"prior": CUTPOINTS}, x=x, y=y)
@@ -65,6 +65,7 @@ def tregress(df, rows):
 
 CASES = {
     "oprobit": oprobit,
+    "oprobit, tall": lambda rng: oprobit(rng, 5000),
     "mnl": mnl,
     "negbin": negbin,
     "quantreg": quantreg,

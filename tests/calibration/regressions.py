@@ -20,7 +20,28 @@ def case(model, respond, **arguments):
     return simulate_and_fit
 
 
+def by_level(rng):
+    x, level, beta = rng.normal(size=60), np.arange(60) % 20, rng.normal(0, 2, 21)
+    y = rng.binomial(1, special.expit(beta[0] + beta[1] * x + np.r_[0, beta[2:]][level]))
+    fit = mf.logit("y ~ x + C(level)", {"x": x, "y": y, "level": level}, B0=0.25, seed=rng)
+    return dict(zip(fit.names, beta, strict=True)), fit
+
+
+def logit(rows, mean, sd):
+    def simulate_and_fit(rng):
+        x, beta = rng.normal(size=(rows, 2)), rng.normal(mean, sd, 3)
+        y = rng.binomial(1, special.expit(beta[0] + x @ beta[1:]))
+        data = {"x": x[:, 0], "z": x[:, 1], "y": y}
+        fit = mf.logit("y ~ x + z", data, b0=mean, B0=sd**-2, seed=rng)
+        return dict(zip(fit.names, beta, strict=True)), fit
+
+    return simulate_and_fit
+
+
 CASES = {
+    "logit by level": by_level,
+    "logit with rare events": logit(500, [-8, 0, 0], 1.5),
+    "logit with separation": logit(30, 0, 300),
     "regress": case(mf.regress, lambda eta, sd, rng: rng.normal(eta, sd), **VARIANCE),
     "logit": case(mf.logit, lambda eta, sd, rng: rng.binomial(1, special.expit(eta))),
     "probit": case(mf.probit, lambda eta, sd, rng: rng.binomial(1, special.ndtr(eta))),

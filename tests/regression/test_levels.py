@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import mcmcfit as mf
-from mcmcfit.models.regression import _levels
+from mcmcfit.models.regression import _fitting, _levels
 from reference import assert_moments
 from regression.comparing import assert_same_posterior
 

@@ -11,7 +11,7 @@ from mcmcfit._inputs import responses
 from mcmcfit._inputs.design import Design, Rows
 from mcmcfit._inputs.priors import regression_prior, weak_normal
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.likelihood import RowLikelihood
+from mcmcfit._kernels.rows import RowLikelihood
 from mcmcfit._types import Array, Generator
 from mcmcfit.models.regression._coordinates import standardise, triangle
 from mcmcfit.models.regression._fitting import fit, plan

@@ -7,7 +7,7 @@ from mcmcfit._inputs import responses
 from mcmcfit._inputs.design import Design, Rows
 from mcmcfit._inputs.priors import Normal, Prior, weak_normal
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.likelihood import Panels
+from mcmcfit._kernels.panels import Panels
 from mcmcfit._types import Array
 from mcmcfit.models.regression._coordinates import Coordinates, standardise, triangle
 from mcmcfit.models.regression._panels import pack

@@ -12,8 +12,10 @@ from mcmcfit._engine.run import Recipe
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.levels import Levels
-from mcmcfit._kernels.likelihood import Likelihood, Panels, RowLikelihood
+from mcmcfit._kernels.likelihood import Likelihood
+from mcmcfit._kernels.panels import Panels
 from mcmcfit._kernels.posterior import Posterior
+from mcmcfit._kernels.rows import RowLikelihood
 from mcmcfit._types import Array, State
 from mcmcfit.models.regression._panels import empty_design
 from mcmcfit.models.regression._separation import is_loose

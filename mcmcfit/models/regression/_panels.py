@@ -4,7 +4,7 @@ import numpy as np
 
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.kernel import aligned_zeros
-from mcmcfit._kernels.likelihood import PANEL_ROWS, Panels
+from mcmcfit._kernels.panels import PANEL_ROWS, Panels
 from mcmcfit._types import Array
 
 BLOCK_CELLS = 1 << 16

@@ -11,8 +11,8 @@ from mcmcfit._engine.proposal import fit_proposal, try_out
 from mcmcfit._engine.run import Recipe
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.independence import Independence
-from mcmcfit._kernels.likelihood import RowLikelihood
 from mcmcfit._kernels.posterior import Posterior
+from mcmcfit._kernels.rows import RowLikelihood
 from mcmcfit._kernels.student import StudentMixture
 from mcmcfit._kernels.subsampling import Expansion, Subsampling, bound_rows, taylor_terms
 from mcmcfit._types import Array, Generator
