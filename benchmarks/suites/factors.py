@@ -102,6 +102,12 @@ BENCHMARKS = [
     defaults(mf.ordfactanal, " of 6 levels", 2800, 25, 5, ordinal=25, levels=6),
     defaults(mf.ordfactanal, " of 5 levels", 400, 70, 1, ordinal=70),
     defaults(mf.ordfactanal, ", 90% missing", 3000, 60, 1, ordinal=60, levels=4, missing=0.9),
+    Timing(
+        "`ordfactanal`, 500 x 10 of 5 levels, a factor too many",
+        partial(survey, 500, 10, 1, ordinal=10),
+        partial(mf.ordfactanal, factors=2, seed=1),
+        converged,
+    ),
     defaults(mf.mixfactanal, ", 8 ordinal, 10% missing", 600, 12, 2, ordinal=8, missing=0.1),
     Timing(
         "`scores()` of 100,000 rows, 3 factors",

@@ -150,5 +150,5 @@ SUBJECTS = [
         pupils,
         lambda d: mf.irt_hier1d(d[0], "~ age + school", d[1], seed=1),
     ),
-    Subject("votes_from_long", "{:,} votes", 1000, 50_000, ratings, mf.votes_from_long),
+    Subject("votes_from_long", "{:,} votes", 1000, 20_000, ratings, mf.votes_from_long),
 ]

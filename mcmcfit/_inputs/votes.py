@@ -37,8 +37,9 @@ class Votes:
 
     def to_frame(self) -> pd.DataFrame:
         """The wide table, of 1, 0 and NaN."""
-        codes = np.array([np.nan, 1, 0])
-        return pd.DataFrame(codes[self.signs.toarray()], self.subjects, self.items)
+        cells, table = self.signs.tocoo(), np.full(self.signs.shape, np.nan)
+        table[cells.row, cells.col] = cells.data > 0
+        return pd.DataFrame(table, self.subjects, self.items, copy=False)
 
     @property
     def dropped_subjects(self) -> list[str]:

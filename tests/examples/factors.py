@@ -7,5 +7,6 @@ EXAMPLES = {
         swiss.iloc[:15, :4].mask(swiss > 90), factors=1, store_scores=True, **run
     ),
     "ordfactanal": lambda **run: mf.ordfactanal(swiss > swiss.median(), factors=1, **run),
+    "mixfactanal with a weak factor": lambda **run: mf.mixfactanal(risk, factors=2, **run),
     "mixfactanal": lambda **run: mf.mixfactanal(risk, factors=1, **run),
 }

@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import mcmcfit as mf
+from mcmcfit.models.measurement.irt._guess import Decomposition
 from reference import assert_moments
 
 COURT = mf.datasets.load("supreme_court")
@@ -239,3 +240,16 @@ def test_subjects_fixed_at_one_value_share_their_ranks():
     assert fit.median_probability()[["O'Connor", "Kennedy"]].to_numpy() == pytest.approx(
         0.5, abs=0.04
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_band_of_votes_is_told_from_a_scatter(seed):
+    rng = np.random.default_rng(seed)
+    band = (abs(np.arange(200)[:, None] - np.arange(200)) < 15) * rng.choice([-1, 1], (200, 200))
+    tables = [mf.votes_from_long(long_table(t)).signs for t in (band, rng.permuted(band, axis=1))]
+    assert [Decomposition(signs).well_linked() for signs in tables] == [False, True]
+
+
+def long_table(signs):
+    subject, item = signs.nonzero()
+    return {"subject": subject, "item": item, "vote": signs[subject, item] > 0}

@@ -138,7 +138,10 @@ class Layout:
         axes, sds = self._spread_along(basis * self.root)
         basis, gains = axes.T @ basis, np.maximum(0.7 * sds, 1)[:, None] - 1
         stretch = np.array([basis / self.root, gains * basis * self.root])
-        arguments: dict[str, Any] = self.target.arguments | {"stretch": stretch, "centre": self.centre}
+        arguments: dict[str, Any] = self.target.arguments | {
+            "stretch": stretch,
+            "centre": self.centre,
+        }
         return replace(self, target=Blueprint(Factors, **arguments))
 
     def start(self, given: Array, rng: Generator) -> Array:

@@ -125,15 +125,16 @@ def _kernel(model: Model, guess: Guess, columns: Array) -> Blueprint[IdealPoints
     signed = np.flatnonzero(signs)
     walls = np.zeros((len(signed), len(signs) + 1))
     walls[np.arange(len(signed)), signed] = signs[signed]
-    # In a large, full table, only some item's long tail would call for longer trajectories.
-    well_linked = layout.signs.nnz > max(np.prod(layout.signs.shape) / 2, 5000)
+    # In a large table with no distant parts, only some item's long tail would call for longer
+    # trajectories, and those would only swing the ideal points from side to side.
+    settled = guess.well_linked and layout.signs.nnz > 5000
     sampler = Blueprint(
         Hamiltonian,
         target=_target(model, guess),
         metric=_metric(model, guess),
         step=len(signs) ** -0.25,
-        duration=2.2,
-        tune_duration=not well_linked,
+        duration=2 if layout.period_labels is None else 2.6,
+        tune_duration=not settled,
         acceptance=0.88,  # a rejection also wastes the exact density and the moves
         walls=walls,
     )

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MOST_DENSE = 40
-_ROUNDS = 4
+_ROUNDS, _STEPS = 4, 6
 
 
 class Decomposition:
@@ -90,6 +90,17 @@ class Decomposition:
             self.by_subject(self.seen, weights * items[:, 1:] ** 2),
             weights * self.by_item(self.seen, terms**2),
         )
+
+    def well_linked(self) -> bool:
+        """Whether a walk among the subjects, by way of their items, soon forgets its start."""
+        answered = np.diff(self.signs.indptr).clip(1)
+        pattern, kept = np.random.default_rng(0).normal(size=len(answered)), 1.0
+        for _ in range(_STEPS):
+            pattern /= pattern.std() + 1e-30
+            pattern = self.by_subject(self.seen, self.by_item(self.seen, pattern) / self.counts)
+            pattern = pattern / answered - pattern.sum() / answered.sum()
+            kept = pattern.std()
+        return bool(kept < 0.5)
 
 
 def separate_groups(signs: "csr_array") -> int:

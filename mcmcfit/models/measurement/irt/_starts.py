@@ -33,6 +33,7 @@ class Guess:
     centre: Tables
     scales: Tables
     identification: Identification
+    well_linked: bool
 
     @property
     def axes(self) -> Array:
@@ -64,7 +65,7 @@ def oriented_guess(model: Model) -> Guess:
         (by_theta + np.reshape(model.subject_prior.precision, (-1, 1))) ** -0.5,
         (by_item + prior.precision) ** -0.5,
     )
-    return Guess(Tables(theta, items), scales, identification)
+    return Guess(Tables(theta, items), scales, identification, table.well_linked())
 
 
 def _identify_by_subjects(model: Model, theta: Array) -> Identification:
