@@ -19,8 +19,9 @@ from mcmcfit.models.measurement.procrustes import procrustes
 class FactorModel:
     """Values are a (variable, intercept and loadings) table, variances, then cutpoints' gaps.
 
-    The sampler sees one image of each solution: free rotations are held by a gauge, and
-    free reflections by a wall through the origin. Draws are turned back as they are recorded.
+    The sampler sees one image of each solution: free rotations are held by a gauge, and free
+    reflections by a wall through the origin. Draws are turned back as they are recorded. It also
+    sees each ordinal variable in units that keep its extent near 1; `Loadings` says why.
     """
 
     def __init__(
@@ -41,13 +42,19 @@ class FactorModel:
             precision=prior.precision[:, 1:],
         )
         self.rough = replace(rough, table=turned(rough.table, self.identification.turn))
-        self.held = prior.constraints.fixed
-        count, self.cells = len(names), self.held.size
-        each = np.arange(count)
-        self.owners = np.concatenate([each.repeat(factors + 1), each, data.gap_owners])
+        self._lay_out()
+        self._fit_extents()
+        self._name_columns()
+
+    def _lay_out(self) -> None:
+        """Set which values are coordinates, in what order, and how the positive ones are coded."""
+        data, prior, count = self.data, self.prior, len(self.variables)
+        self.held, each = prior.constraints.fixed, np.arange(count)
+        self.cells = self.held.size
+        self.owners = np.concatenate([each.repeat(self.factors + 1), each, data.gap_owners])
         if self.held.all() and (data.levels == 2).all():
             raise InputError("lambda_constraints fix every parameter; leave at least one free.")
-        free = np.flatnonzero(np.r_[~self.held.ravel(), np.ones(len(rough.logs), bool)])
+        free = np.flatnonzero(np.r_[~self.held.ravel(), np.ones(len(self.rough.logs), bool)])
         self.free = free[np.argsort(self.owners[free], kind="stable")]
         self.ungapped = np.flatnonzero(self.free < self.cells + count)  # among the coordinates
         # The prior keeps a variance above about its scale, and the data know it to 1 / sqrt(rows).
@@ -55,8 +62,12 @@ class FactorModel:
         knees = np.where(data.levels, 5, 1.2) * np.sqrt(scales / data.seen.sum(1))
         self.knees = np.r_[knees, self.standins.gaps / 4]
         self.bends = np.r_[np.maximum(np.log(0.3 / scales) / 2, 1), 1 + 5 / (data.between() + 1)]
+
+    def _fit_extents(self) -> None:
+        """Set how ordinal variables are measured, which depends on how strong the factors are."""
+        rough, (count, rows) = self.rough, self.data.seen.shape
         # Chance alone gives a factor up to about 3 sqrt(variables / rows) of information.
-        information, rows = rough.least_information, data.seen.shape[1]
+        information = rough.least_information
         self.weak = information < max(1, 3 * np.sqrt(count / rows))
         self.nearly_normal = not self.weak and (rows >= 150 or information > 20)
         # Otherwise an ordinal variable can come close to a factor, and its loadings then soar.
@@ -64,9 +75,8 @@ class FactorModel:
         variances, squares = np.exp(rough.logs[:count]), (rough.table[:, 1:] ** 2).sum(1)
         totals = variances + squares
         self.shares = self.standins.shares * np.sqrt(totals / (variances + self.growth * squares))
-        self.scaled_guess = self.rescaled(self.rough.table, rough.logs, totals**-0.5)[0]
+        self.scaled_guess = self.rescaled(rough.table, rough.logs, totals**-0.5)[0]
         self.axes = self.identification.axes(np.where(self.held, 0, self.scaled_guess)[:, 1:])
-        self._name_columns()
 
     def _name_columns(self) -> None:
         """Set each stored parameter's name, its place among the values, and its shift and scale."""

@@ -37,7 +37,9 @@ class Guess:
 
     @property
     def axes(self) -> Array:
-        return self.identification.axes(self.centre.theta)
+        """The gauge's. They sum to zero, so that a shift keeps it, even if the guess lacks rank."""
+        theta = np.random.default_rng(0).normal(self.centre.theta, 1e-4)
+        return self.identification.axes(theta - theta.mean(0))
 
 
 def oriented_guess(model: Model) -> Guess:
