@@ -13,6 +13,8 @@ class GraphSimulator(Simulator):
         /,
         *,
         network: Blueprint[Network],
+        kinds: Array,
+        tickets: Array,
         steps: int,
         far_side: Array | None = None,
     ) -> None: ...

@@ -1,6 +1,6 @@
 """A graph with its statistics: counting them, simulating them, and how long that must run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from mcmcfit._kernels.graph import Network
 from mcmcfit._kernels.graph_chain import GraphSimulator
 from mcmcfit._types import Array, Generator, State
 from mcmcfit.models.spatial._pilots import Walker
+from mcmcfit.models.spatial.networks._affinities import Affinities
 from mcmcfit.models.spatial.networks._graphs import Graph, read_graph
 from mcmcfit.models.spatial.networks._terms import ENDS, read_terms
 
@@ -32,6 +33,7 @@ class GraphModel:
     mutual: Array
     cyclic: Array
     pairings: tuple[tuple[str, int, Array], ...]
+    affinities: Affinities
 
     @classmethod
     def read(
@@ -51,12 +53,21 @@ class GraphModel:
             np.array([statistic.mutual for statistic in statistics], float),
             np.array([statistic.cyclic for statistic in statistics], float),
             tuple((s.pairing[0], k, s.pairing[1]) for k, s in enumerate(statistics) if s.pairing),
+            Affinities.even(len(whole.nodes)),
         )
 
     @property
     def independent(self) -> bool:
         """Whether no tie's chance depends on the others."""
         return not (self.tables[:, ENDS + 1 :].any() or self.mutual.any())
+
+    def suited_to(self, theta: Array, root: Array) -> "GraphModel":
+        """With a chain that mixes well under the normal of that mean and root."""
+        size = len(self.graph.nodes)
+        own = [np.arange(size) if kind == "matrix" else values for kind, _, values in self.pairings]
+        traits = np.nan_to_num(np.vstack([self.tables[:, ENDS], *own]), nan=-1)
+        empty = replace(self, graph=replace(self.graph, ties=self.graph.ties[:0]))
+        return replace(self, affinities=Affinities.fitted(traits, empty.changes, theta, root))
 
     def state(self, capacity: int | None = None) -> State:
         """The observed graph, with room to grow to `capacity` ties."""
@@ -112,7 +123,7 @@ class GraphModel:
 
     def simulator(self, steps: int) -> Blueprint[GraphSimulator]:
         far_side = self.far_side() if self.graph.dyads <= ROOMY_DYADS else None
-        return Blueprint(GraphSimulator, network=self.network, steps=steps, far_side=far_side)
+        return Blueprint(GraphSimulator, network=self.network, **vars(self.affinities), steps=steps, far_side=far_side)
 
     @property
     def first_interval(self) -> int:

@@ -87,6 +87,7 @@ def ergm(
         B0 = 0
     belief = regression_prior(model.names, b0, B0, prior, lambda: weak_normal(changes, weights))
     pseudo = logistic(changes, tied, weights, np.zeros(len(tied)), belief, settings)
+    model = model.suited_to(pseudo.mode.point, pseudo.mode.root)
     if exact:
         planned = plan_density(pseudo.likelihood, belief, changes.size, settings)
         method, steps = "logistic", 2 * RELAXATIONS * model.first_interval

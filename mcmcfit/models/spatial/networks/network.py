@@ -55,6 +55,7 @@ def simulate(
         choice("output", output, ("ties", "statistics")),
         whole_number("draws", draws, 1),
     )
+    model = model.suited_to(theta, np.zeros((len(theta), 1)))
     state = model.state(MOST_TIES)
     room = len(state["ties"]) - 1 if model.graph.dyads > len(state["ties"]) else np.inf
     walker = Walker(model.simulator, state, rng, lambda now: now["tie_count"][0] >= room)
