@@ -13,19 +13,3 @@ class Lattice(Part):
     ) -> None: ...
     @property
     def work(self) -> float: ...
-
-@final
-class LatticeSimulator(Simulator):
-    def __init__(
-        self,
-        state: State,
-        /,
-        *,
-        lattice: Blueprint[Lattice],
-        method: str,
-        sweeps: int,
-        design: Array | None = None,
-        offset: Array | None = None,
-    ) -> None: ...
-    @property
-    def lattice(self) -> Lattice: ...

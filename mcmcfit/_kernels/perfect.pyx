@@ -6,11 +6,9 @@ from libc.math cimport expm1
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcmp, memcpy, memset
 
-from mcmcfit._kernels.lattice cimport (
-    ABSENT, CHUNK, DOWN, RIGHT, Lattice, fill_words, slot_of, unit_float,
-)
+from mcmcfit._kernels.bounding cimport allow_all, decide, site_noise, sweep_sets
+from mcmcfit._kernels.lattice cimport ABSENT, CHUNK, DOWN, RIGHT, Lattice, fill_words, slot_of
 from mcmcfit._kernels.variates cimport bitgen_t, uniform
-from mcmcfit._kernels.vecmath cimport at_least, at_most, vlog
 
 import numpy as np
 
@@ -68,7 +66,7 @@ cdef class Perfect(Lattice):
                 if bonded:
                     self.bond_noise(self.noise + drawn * width, beta, rng)
                 else:
-                    self.site_noise(<float*>(self.noise + drawn * width), rng)
+                    site_noise(self, <float*>(self.noise + drawn * width), rng)
                 drawn += 1
                 self.heed_interrupts()
             if self.couple_bonds(depth) if bonded else self.couple_sites(depth, <float>beta):
@@ -220,60 +218,14 @@ cdef class Perfect(Lattice):
                 self.flat[self.parent[i]] = self.favoured
         self.paint()
 
-    cdef void site_noise(self, float* noise, bitgen_t* rng) noexcept nogil:
-        """Each label's field plus Gumbel noise, less label 0's: the largest energy then wins."""
-        cdef uint32_t[CHUNK] words
-        cdef float[CHUNK] base
-        cdef float* out
-        cdef const float* energy = self.energy
-        cdef Py_ssize_t i, k, count, first = 0
-        while first < self.size:
-            count = min(CHUNK, self.size - first)
-            self.load_field(first, count)
-            fill_words(rng, words, count)
-            for i in range(count if self.q > 2 else 0):
-                base[i] = vlog(unit_float(words[i]))
-            for k in range(1, self.q):
-                out = noise + (k - 1) * self.size + first
-                if self.q == 2:  # the difference of two Gumbels is logistic
-                    for i in range(count):
-                        out[i] = unit_float(words[i]) / (<float>1 - unit_float(words[i]))
-                else:
-                    fill_words(rng, words, count)
-                    for i in range(count):
-                        out[i] = base[i] / vlog(unit_float(words[i]))
-                for i in range(count):
-                    out[i] = vlog(out[i]) + (energy[k * CHUNK + i] - energy[i])
-            first += CHUNK
-        self.work += self.size * (self.q - 1)
-
     cdef int couple_sites(self, Py_ssize_t depth, float beta) except -1 nogil:
         """Sweep from every label being possible; true if one is left at each site."""
-        cdef Py_ssize_t i, colour, first, sweep, size = self.size, half = self.half
-        cdef uint32_t* sets = self.sets
-        cdef uint32_t undecided = 0, every = <uint32_t>0xFFFFFFFF >> (32 - self.q)
-        cdef uint8_t* labels = self.labels
-        cdef const float* noise
-        for i in range(size):
-            sets[i] = every * (labels[i] != ABSENT)
+        cdef Py_ssize_t sweep
+        allow_all(self, self.sets)
         for sweep in range(depth - 1, -1, -1):
-            noise = <float*>self.noise + sweep * (self.q - 1) * size
-            for colour in range(2):
-                first = self.reach
-                while first < half - self.reach:
-                    narrow(sets + colour * half + first,
-                           sets + (1 - colour) * half + colour + first, self.reach,
-                           noise + colour * half + first, size, self.energy, self.q,
-                           min(CHUNK, half - self.reach - first), beta)
-                    first += CHUNK
-            self.work += 0.3 * size * self.q
+            sweep_sets(self, self.sets, <float*>self.noise + sweep * (self.q - 1) * self.size, beta)
             self.heed_interrupts()
-        for i in range(size):
-            undecided |= sets[i] & (sets[i] - 1)
-        for colour in range(0 if undecided else self.q):
-            for i in range(size):
-                labels[i] = <uint8_t>colour if sets[i] == <uint32_t>1 << colour else labels[i]
-        return not undecided
+        return decide(self, self.sets)
 
 
 cdef inline double bridging(double chance, Py_ssize_t q) noexcept nogil:
@@ -283,39 +235,3 @@ cdef inline double bridging(double chance, Py_ssize_t q) noexcept nogil:
 
 cdef inline uint8_t fate(bint always, bint within) noexcept nogil:
     return always + ((within - always) << IF_CONNECTED)
-
-
-cdef inline void narrow(uint32_t* own, const uint32_t* near, Py_ssize_t reach, const float* noise,
-                        Py_ssize_t size, float* highest, Py_ssize_t q, Py_ssize_t count,
-                        float beta) noexcept nogil:
-    """Keep each label whose highest possible energy beats the best of the lowest ones."""
-    cdef float[CHUNK] best
-    cdef uint32_t[CHUNK] kept
-    cdef const uint32_t* left = near - 1
-    cdef const uint32_t* above = near - reach
-    cdef const uint32_t* below = near + reach - 1
-    cdef const float* own_noise
-    cdef float* row
-    cdef float sure, maybe, low, scale
-    cdef uint32_t bit
-    cdef Py_ssize_t i, k
-    for i in range(count):
-        best[i], kept[i] = <float>-3e38, 0
-    for k in range(q):
-        bit, row = <uint32_t>1 << k, highest + k * CHUNK
-        own_noise, scale = noise + max(k - 1, 0) * size, k > 0
-        for i in range(count):
-            sure = beta * <float>((near[i] == bit) + (left[i] == bit)
-                                  + (above[i] == bit) + (below[i] == bit))
-            maybe = beta * <float>((near[i] & bit != 0) + (left[i] & bit != 0)
-                                   + (above[i] & bit != 0) + (below[i] & bit != 0))
-            row[i] = scale * own_noise[i] + at_least(sure, maybe)
-            low = scale * own_noise[i] + at_most(sure, maybe)
-            kept[i] = bit if low > best[i] else kept[i]
-            best[i] = at_least(best[i], low)
-    for k in range(q):
-        bit, row = <uint32_t>1 << k, highest + k * CHUNK
-        for i in range(count):
-            kept[i] |= bit * (row[i] > best[i])
-    for i in range(count):
-        own[i] = kept[i] * (own[i] != 0)

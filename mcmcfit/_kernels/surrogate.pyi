@@ -14,6 +14,5 @@ class Surrogate(Likelihood):
         basis: Array,
         slope: Array,
         curvature: Array,
-        heights: Array,
-        rates: Array,
+        ridges: Array,
     ) -> None: ...

@@ -35,16 +35,20 @@ def pilot_size(dim: int) -> int:
     return max(250, 40 * dim)
 
 
+def limits(prior: Prior) -> Array:
+    """Each parameter's lower bound, and then its upper one."""
+    bounds = np.full((2, len(prior.names)), [[-np.inf], [np.inf]])
+    for name, marginal in prior.marginals.items():
+        bounds[:, prior.names.index(name)] = marginal.lower, marginal.upper
+    return bounds
+
+
 def normal_near(theta: Array, errors: Array, prior: Prior, scale: Array) -> Match:
     """From rows of the observed statistics less simulated ones, and a guess at the root."""
-    lower, upper = np.full((2, len(theta)), [[-np.inf], [np.inf]])
-    for name, marginal in prior.marginals.items():
-        lower[prior.names.index(name)] = marginal.lower
-        upper[prior.names.index(name)] = marginal.upper
     errors = errors @ scale
     slope, curvature = _derivatives(prior.density.build().log_density, theta, scale)
     # As in `climb`, the distance to each bound multiplies the density.
-    for gaps in (theta - lower, theta - upper):
+    for gaps in theta - limits(prior):
         repulsion = scale / gaps[:, None]
         slope, curvature = slope + repulsion.sum(0), curvature + repulsion.T @ repulsion
     values, vectors = np.linalg.eigh(curvature + np.atleast_2d(np.cov(errors.T)))

@@ -74,6 +74,15 @@ def test_a_noisy_image_is_restored(method):
         assert log_posterior(fit.labels) > log_posterior(fit.probabilities.argmax(-1))
 
 
+@pytest.mark.parametrize(("classes", "noise"), [(2, 1), (3, 0.2), (6, 0.3)])
+def test_variational_beta_is_near_the_sampled_one_in_an_image_of_large_regions(classes, noise):
+    rows, columns = np.indices((64, 64))
+    truth = (rows + columns / 2) * classes // 96
+    image = np.random.default_rng(8).normal(truth, noise)
+    quick, sampled = (mf.hidden_potts(image, classes, method=m, seed=8) for m in ("vb", "mcmc"))
+    assert quick["beta"].mean() == pytest.approx(sampled["beta"].mean(), abs=0.07)
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (-3e4, 1e9)])
 def test_units_change_nothing_else(scale, shift):
     image = scene(48)[1]

@@ -1,7 +1,8 @@
 """Joint-distribution tests of the exchange step on each simulator, and of hidden Potts."""
 
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 import pytest
 
 from joint import keeps_joint_distribution, sweep
@@ -14,6 +15,7 @@ from mcmcfit.models.spatial.lattices._normalisers import Strips, interpolate
 from mcmcfit.models.spatial.lattices._variational import Picture
 from mcmcfit.models.spatial.lattices.hidden_potts import sampler
 from mcmcfit.models.spatial.networks._model import GraphModel
+from mcmcfit.models.spatial.networks._affinities import Affinities
 from spatial.enumeration import all_graphs, all_lattices, count_pairs, pick
 
 MASK = np.array([[1, 1, 1], [1, 1, 1], [0, 1, 1]], bool)
@@ -83,8 +85,10 @@ def test_exchange_on_a_graph(directed, shift):
     transitive = np.einsum("gij,gjk,gik->g", graphs, graphs, graphs)
     table = np.column_stack([graphs.sum((1, 2)), transitive + cubes / 3])
     table = table if directed else table / [2, 8]
-    nodes = pd.DataFrame(index=range(graphs.shape[1]))
-    model = GraphModel.read("edges + triangle", graphs[5], nodes, None, directed)
+    size = graphs.shape[1]
+    model = GraphModel.read("edges + triangle", graphs[5], None, None, directed)
+    # Lopsided proposals, so that their Hastings ratios matter.
+    model = replace(model, affinities=Affinities(np.arange(size) // 3, np.array([[9, 2], [2, 1]])))
     prior = Prior(model.names, np.diag([1.25, 2.5]), np.array([-0.5, 0.25]), "")
     assert exchange_keeps_joint(
         model.simulator(400),

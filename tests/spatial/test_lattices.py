@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage, special
 
 import mcmcfit as mf
-from mcmcfit.models.spatial.lattices import _routes
+from mcmcfit.models.spatial.lattices import _simulated
 from mcmcfit.models.spatial.lattices._field import Field
 from mcmcfit.models.spatial.lattices._grids import Layout
 from reference import assert_moments, assert_quantiles, grid_moments
@@ -56,7 +56,7 @@ def test_the_methods_agree_near_the_critical_point(q, beta, monkeypatch):
     expected = {"beta": (row["mean"], row["sd"])}
     assert_moments(mf.potts(grid, method="exchange", seed=4), expected, row["ess_bulk"])
     assert_moments(mf.potts(grid, method="path", seed=4), expected, 2500)
-    monkeypatch.setattr(_routes, "AFFORDABLE_WORK", 1.0)
+    monkeypatch.setattr(_simulated, "AFFORDABLE_WORK", 1.0)
     fit = mf.potts(grid, method="exchange", seed=4)
     assert not fit.info["exact"] and "measured mixing" in repr(fit).replace("\n       ", "")
     assert_moments(fit, expected, row["ess_bulk"])
@@ -170,15 +170,30 @@ def test_a_smooth_map_that_misleads_pseudolikelihood():
     assert_moments(fit, {"beta": exact[["mean", "sd"]]}, exact["ess_bulk"])
 
 
-def test_where_nothing_mixes_in_time_auto_says_so_and_exchange_is_refused(monkeypatch):
-    monkeypatch.setattr(_routes, "MOST_WORK_A_DRAW", 1.0)
-    data = mf.datasets.load("hopkins").query("row <= 14 and col <= 14")
-    arguments = {"row": "row", "col": "col", "seed": 1}
-    with pytest.warns(mf.ConvergenceWarning):
-        fit = mf.autologistic("present ~ 1", data, mcmc=20, chains=1, **arguments)
-    assert fit.info["method"] == "reduced" and "mix too slowly" in repr(fit)
+def test_a_surrogate_agrees_with_the_recursion():
+    data = mf.datasets.load("hopkins").query("row <= 8")
+    exact, fit = (
+        mf.autologistic("present ~ col", data, row="row", col="col", method=method, seed=1)
+        for method in ("recursion", "surrogate")
+    )
+    assert not fit.info["exact"] and "Approximate" in repr(fit)
+    assert_moments(fit, exact.summary()[["mean", "sd"]].T.to_dict("list"), 1000)
+
+
+def test_where_nothing_mixes_auto_says_so_and_exchange_is_refused():
+    """Strong coupling under a field of either sign sets into domains that no sweep moves."""
+    row, col = np.indices((80, 80))
+    x = np.sin(row / 5) * np.sin(col / 6)
+    y = mf.lattice.simulate(x.shape, 1.3, field=0.5 * x, method="gibbs", sweeps=3000, seed=1)
+    data = {"y": y.ravel(), "x": x.ravel(), "r": row.ravel(), "c": col.ravel()}
+    fit = mf.autologistic("y ~ x", data, row="r", col="c", seed=1)
+    assert fit.info["method"] == "local" and "never forget" in repr(fit)
+    table = fit.summary()
+    assert (abs(table["mean"] - [0, 0.5, 1.3]) < 3 * table["sd"]).all()
+    rough = mf.autologistic("y ~ x", data, row="r", col="c", method="pseudolikelihood", seed=1)
+    assert fit["x"].std() < rough["x"].std()
     with pytest.raises(mf.InputError, match="mix too slowly"):
-        mf.autologistic("present ~ 1", data, method="exchange", **arguments)
+        mf.autologistic("y ~ x", data, row="r", col="c", method="exchange", seed=1)
 
 
 def test_an_incomplete_row_is_a_hole_and_keeps_the_spacing():

@@ -1,4 +1,4 @@
-"""Pilot runs of a simulator's Markov chain: on threads, and to measure how quickly it mixes."""
+"""Pilot runs of a simulator's Markov chain: to find the mode, and how quickly it mixes there."""
 
 import math
 import threading
@@ -10,14 +10,18 @@ from typing import TypeVar
 import numpy as np
 
 from mcmcfit._engine.machine import cores
+from mcmcfit._engine.modes import Mode
+from mcmcfit._inputs.priors import Prior
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.exchange import Simulator
 from mcmcfit._types import Array, Generator, State
+from mcmcfit.generic._matching import limits
 
 # A chain that runs this many relaxation times remembers exp(-6) of its start, and the exchange
 # algorithm's posterior sds are then too wide by about as much.
 RELAXATIONS = 6
 WALKERS = 4
+STEERING_ROUNDS = 10
 ROUGH, CAREFUL = 100, 500  # relaxation times in a run that measures one
 
 Result = TypeVar("Result")
@@ -25,30 +29,34 @@ Result = TypeVar("Result")
 
 @dataclass
 class Walker:
-    """One chain. `simulator(steps)` moves its `state`, which has run away if `lost(state)`."""
+    """One chain. `simulator(steps)` moves its `state`, which is lost once `beyond(state)`."""
 
     simulator: Callable[[int], Blueprint[Simulator]]
     state: State
     rng: Generator
-    lost: Callable[[State], bool] = lambda _: False
+    beyond: Callable[[State], bool] = lambda _: False
+    tethered: bool = False  # every visit to a point sets out from the same state
     halted: threading.Event = field(default_factory=threading.Event)
     _built: tuple[int, Simulator] | None = None
 
-    def step(self, theta: Array, steps: int) -> Array | None:
-        """The statistics after that many more steps, or None if the chain has run away."""
+    def step(self, theta: Array, steps: int) -> Array:
+        """The statistics after that many more steps."""
         if self.halted.is_set():
             raise KeyboardInterrupt
         if self._built is None or self._built[0] != steps:
             self._built = steps, self.simulator(steps).build(self.state)
-        row = self._built[1].sample(self.rng, theta, 1)[0]
-        return None if self.lost(self.state) else row
+        return self._built[1].sample(self.rng, theta, 1)[0]
+
+    @property
+    def lost(self) -> bool:
+        return self.beyond(self.state)
 
     def trace(self, theta: Array, steps: int, count: int) -> Array | None:
         rows = np.empty((count, len(theta)))
         for row in rows:
-            if (statistics := self.step(theta, steps)) is None:
+            row[:] = self.step(theta, steps)
+            if self.lost:
                 return None
-            row[:] = statistics
         return rows
 
     def snapshot(self) -> State:
@@ -60,7 +68,10 @@ class Walker:
 
     def clones(self, count: int = WALKERS) -> list["Walker"]:
         streams = self.rng.spawn(count)
-        return [Walker(self.simulator, self.snapshot(), rng, self.lost) for rng in streams]
+        return [
+            Walker(self.simulator, self.snapshot(), rng, self.beyond, self.tethered)
+            for rng in streams
+        ]
 
 
 def side_by_side(
@@ -74,6 +85,35 @@ def side_by_side(
             for walker in walkers:
                 walker.halted.set()
             raise
+
+
+def steer(walker: Walker, steps: int, observed: Array, prior: Prior, guess: Mode) -> Array | None:
+    """The parameters that hold a chain's statistics at the observed ones, which are near the mode.
+
+    A first `guess` often lies where the chain runs away, and a slow one takes long to show it.
+    Feedback every so many `steps` keeps this one from leaving. It knows a prior only roughly, and
+    gives None if it ends outside its support.
+    """
+    theta, root, (spring, rest) = guess.point, guess.root, prior.spring
+    spring = np.pad(spring, ((0, 0), (0, len(theta) - prior.coefficients)))
+    least = root.T @ spring.T @ spring @ root + 0.2 * np.eye(len(theta))
+    lower, upper = limits(prior)
+    margin = np.minimum(np.linalg.norm(root, axis=1), upper - lower) / 3
+    bounds, response, rows = (lower + margin, upper - margin), np.eye(len(theta)), [observed]
+    for _ in range(STEERING_ROUNDS):
+        gain, rows, thetas = root @ np.linalg.inv(response) @ root.T, rows[-1:], []
+        for _ in range(30):
+            push = gain @ (observed - rows[-1] + spring.T @ (rest - spring @ theta))
+            theta = (theta + 0.06 * push).clip(*bounds)
+            thetas.append(theta + 0.3 * push)
+            rows.append(walker.step(thetas[-1], steps))
+            if walker.lost:
+                return None
+        # In a reversible chain, the statistics answer a push as readily as they wander.
+        moves = np.diff(rows, axis=0) @ root
+        response = 0.7 * response + 0.3 * (moves.T @ moves / (2 * len(moves)) + least)
+    theta = np.mean(thetas, axis=0).clip(*bounds)
+    return theta if prior.density.build().log_density(theta)[0] > -np.inf else None
 
 
 @dataclass(frozen=True)

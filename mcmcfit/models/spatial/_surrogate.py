@@ -24,7 +24,8 @@ from mcmcfit.models.spatial._ridges import Surface, fit_surface
 SETTLING, DWELLING = 2.5, 6
 WANTED_ERROR = 0.03  # of each posterior mean, in its sds: that of 1,000 independent draws
 MOST_ROUNDS = 10
-MOST_STRAYS = 0.1
+MOST_STRAYS = 0.15
+MOST_SPREAD = 1e4  # of a posterior beyond its points, past which it is no guide to the next ones
 
 
 @dataclass(frozen=True)
@@ -64,41 +65,40 @@ def learn_likelihood(
     dim = len(observed)
     errors = (pilot.draws - observed) @ root
     curvature = np.atleast_2d(np.cov(errors.T)) + 0.05 * np.eye(dim)
-    surface = Surface.quadratic(pilot.theta, root, errors.mean(0), curvature)
+    surface = Surface(pilot.theta, root, errors.mean(0), curvature, np.zeros((0, dim + 2)))
     posterior = _Posterior.of(surface, prior, rng)
-    thetas, means = np.empty((2, 0, dim))
+    thetas, gradients = np.empty((2, 0, dim))
     count = least = 32 + 4 * dim
     for _ in range(MOST_ROUNDS):
+        shares = rng.choice(posterior.draws, (len(walkers), math.ceil(count / len(walkers))), False)
         tour = _Tour(observed, posterior, pilot.time)
-        points = rng.permutation(posterior.draws)[: len(walkers) * math.ceil(count / len(walkers))]
-        visits = np.vstack(side_by_side(walkers, tour.visit, np.split(points, len(walkers))))
-        strays = float((visits[:, 0] != points).any(1).mean())
-        visits = visits[~np.isnan(visits).any((1, 2))]
+        found, lost = map(
+            np.concatenate, zip(*side_by_side(walkers, tour.visit, shares), strict=True)
+        )
         near = posterior.distances(thetas) < posterior.far
-        thetas, means = (np.vstack([a[near], visits[:, k]]) for k, a in enumerate((thetas, means)))
-        if len(thetas) < least / 2:
-            return None
-        # Up a wall the noise is as large as the gradient.
-        weights = 1 / (tour.surprise(means) / posterior.far).clip(1)
-        surface, residuals = fit_surface(thetas, means - observed, weights)
+        thetas, gradients = np.vstack([thetas[near], *shares]), np.vstack([gradients[near], found])
+        surface, residuals = fit_surface(thetas, gradients)
         posterior = _Posterior.of(surface, prior, rng)
-        error, spare = posterior.error(residuals * weights[:, None]), len(thetas) - dim
-        # In the surface's own units, the points that it was fitted to have squared lengths of dim.
-        spread = (surface.standardise(posterior.draws) ** 2).sum(1).mean()
-        covered = spread < (1.15 * dim + 0.5) * len(thetas) / spare
-        if covered and len(thetas) > least and (error < WANTED_ERROR or len(thetas) > 12 * least):
-            if strays <= MOST_STRAYS:
-                return Learnt(surface, error, strays)
-            if len(thetas) > 4 * least:
-                break
-        lacking = spare * (1.1 * (error / WANTED_ERROR) ** 2 - 1) if covered else 0
-        count = int(np.clip(lacking, least / 2, min(2 * len(thetas), 4 * least)))
-    return Learnt(surface, error, strays) if covered and strays <= MOST_STRAYS else None
+        learnt = Learnt(surface, posterior.error(residuals), float(lost.mean()))
+        # The points themselves average dim by this measure.
+        spread = _Posterior.like(thetas).distances(posterior.draws).mean()
+        spread /= (1.3 * dim + 0.3) * len(thetas) / (len(thetas) - dim)
+        if not spread < MOST_SPREAD:
+            break
+        covered = spread < 1 and learnt.strays <= MOST_STRAYS
+        if not covered:
+            count = least
+        elif len(thetas) > least and (learnt.error < WANTED_ERROR or len(thetas) > 10 * least):
+            break
+        else:
+            lacking = (len(thetas) - dim) * ((learnt.error / WANTED_ERROR) ** 2 - 0.9)
+            count = int(np.clip(lacking, least / 2, min(2 * len(thetas), 4 * least)))
+    return learnt if spread < 1.5 and learnt.strays <= MOST_STRAYS else None
 
 
 def _plan(surface: Surface, prior: Prior, settings: Settings) -> Plan:
     return plan_density(
-        surface.likelihood, prior, surface.basis.size + surface.rates.size, settings
+        surface.likelihood, prior, surface.basis.size + surface.ridges.size, settings
     )
 
 
@@ -116,6 +116,10 @@ class _Posterior:
         draws, burnin = np.empty((2000, len(prior.names))), recipe.burnin
         kernel = recipe.kernel.build(state)
         kernel.advance(rng.bit_generator, draws, until=burnin + len(draws), burnin=burnin)
+        return cls.like(draws)
+
+    @classmethod
+    def like(cls, draws: Array) -> "_Posterior":
         mean = draws.mean(0)
         return cls(draws, mean, lower_root((draws - mean).T) / math.sqrt(len(draws)))
 
@@ -145,29 +149,29 @@ class _Tour:
     def surprise(self, statistics: Array) -> Array:
         return (((statistics - self.observed) @ self.posterior.root) ** 2).sum(-1)
 
-    def visit(self, walker: Walker, points: Array) -> Array:
-        """(point, 2, dim): each point and its mean statistics.
+    def visit(self, walker: Walker, points: Array) -> tuple[Array, Array]:
+        """The gradient of minus the log likelihood at each point, and whether the chain was lost.
 
-        Where the chain runs away it tries nearer the centre, and in the end leaves NaN.
+        A cliff becomes a slope so steep that the posterior barely climbs it.
         """
-        centre, visits = self.posterior.mean, np.full((len(points), 2, points.shape[1]), np.nan)
-        for point, row in zip(points, visits, strict=True):
-            for shrinkage in (0, 0.3, 0.6):
-                theta, before = point + shrinkage * (centre - point), walker.snapshot()
-                mean = self._mean(walker, theta)
-                if mean is None or self.surprise(mean) > self.posterior.far / 2:
-                    walker.restore(before)
-                if mean is not None:
-                    row[:] = theta, mean
-                    break
-        return visits
+        gradients, lost = np.empty_like(points), np.zeros(len(points), bool)
+        steepest = 3 * self.posterior.far
+        for i, theta in enumerate(points):
+            before = walker.snapshot()
+            mean = self._mean(walker, theta)
+            surprise = self.surprise(mean)
+            lost[i], gradients[i] = walker.lost, mean - self.observed
+            if walker.lost or (surprise > steepest and not walker.tethered):
+                gradients[i] *= math.sqrt(steepest / surprise)
+            if walker.tethered or walker.lost or surprise > self.posterior.far / 2:
+                walker.restore(before)
+        return gradients, lost
 
-    def _mean(self, walker: Walker, theta: Array) -> Array | None:
+    def _mean(self, walker: Walker, theta: Array) -> Array:
         steps, rows = math.ceil(self.time / 4), []
         settling = math.ceil(SETTLING * self.time / steps)
         for _ in range(settling + math.ceil(DWELLING * self.time / steps)):
-            row = walker.step(theta, steps)
-            if row is None or self.surprise(row) > 25 * self.posterior.far:
-                return None
-            rows.append(row)
+            rows.append(walker.step(theta, steps))
+            if walker.lost:
+                return rows[-1]
         return np.mean(rows[settling:], axis=0)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.lattice import Lattice, LatticeSimulator
+from mcmcfit._kernels.lattice import Lattice
+from mcmcfit._kernels.lattice_draws import LatticeSimulator
 from mcmcfit._kernels.perfect import Perfect
 from mcmcfit._types import Array, Generator, State
 from mcmcfit.models.spatial._pilots import CAREFUL, RELAXATIONS, ROUGH, Survey, Walker, survey
@@ -44,17 +45,22 @@ class Field:
         sums = [] if self.design is None else self.design[:, labels == 1].sum(1)
         return np.append(sums, self.layout.equal_pairs(labels))
 
+    @functools.cached_property
+    def _packed(self) -> tuple[Array | None, dict[str, Array]]:
+        """By slot: the fixed field, and the regression."""
+        layout = self.layout
+        if self.design is not None and self.offset is not None:
+            regression = {"design": layout.pack(self.design), "offset": layout.pack(self.offset)}
+            return np.zeros((2, layout.size), np.float32), regression
+        if self.values is not None:
+            return layout.pack(self.values - self.values.max(0), dtype=np.float32), {}
+        return None, {}
+
     def simulator(
         self, method: str, sweeps: int, most_sweeps: int = MOST_COUPLED_SWEEPS
     ) -> Blueprint[LatticeSimulator]:
-        layout = self.layout
-        shared: dict[str, Any] = {"q": self.q, "stride": layout.stride}
-        regression = {}
-        if self.values is not None:
-            shared["field"] = layout.pack(self.values - self.values.max(0), dtype=np.float32)
-        if self.design is not None and self.offset is not None:
-            shared["field"] = np.zeros((2, layout.size), np.float32)
-            regression = {"design": layout.pack(self.design), "offset": layout.pack(self.offset)}
+        field, regression = self._packed
+        shared: dict[str, Any] = {"q": self.q, "stride": self.layout.stride, "field": field}
         lattice: Blueprint[Lattice] = (
             Blueprint(Perfect, most_sweeps=most_sweeps, **shared)
             if method == "perfect"

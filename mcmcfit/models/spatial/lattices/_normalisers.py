@@ -1,4 +1,4 @@
-"""log Z(beta) of a Potts lattice: by recursion, by reduced dependence and by path sampling."""
+"""log Z(beta) of a Potts lattice: by recursion or reduced dependence, and as a table."""
 
 import functools
 import math
@@ -13,12 +13,11 @@ from mcmcfit._engine.settings import whole_number
 from mcmcfit._errors import InputError
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.normaliser import Tabulated, Transfer
-from mcmcfit._types import Array, Generator
+from mcmcfit._types import Array
 from mcmcfit.models.spatial.lattices._field import Field
 
 MOST_STATES = 1 << 24
 NEGLIGIBLE = 30  # a fall in log density beyond which no draw will ever be made
-PATH_NODES = 16
 
 
 @dataclass(frozen=True)
@@ -158,80 +157,3 @@ def interpolate(
             break
     knots = np.linspace(low, high, 16 * degree + 1)
     return Table(knots, series(knots), series.deriv()(knots))
-
-
-def path_sample(
-    field: Field,
-    low: float,
-    high: float,
-    locate: Callable[[Table], tuple[float, float]],
-    rng: Generator,
-) -> tuple[Table, float]:
-    """log Z as the integral of simulated means (Gelman and Meng 1998), and the error left in beta.
-
-    A rough table of the whole range is refined where `locate` says that beta's mean and sd lie.
-    """
-    simulator = field.simulator("swendsen_wang", 1).build(field.first_state(high, rng))
-
-    def visit(nodes: Array, dwell: int) -> Array:
-        """(node, sweep) counts from high to low and back, so that the chain's lag cancels."""
-        down = [simulator.sample(rng, node, dwell + 2)[2:, 0] for node in nodes[::-1]]
-        up = [simulator.sample(rng, node, dwell + 2)[2:, 0] for node in nodes]
-        return np.hstack([down[::-1], up])
-
-    knots = np.linspace(low, high, 21)
-    table = Table.from_slopes(knots, np.sort(visit(knots, 3).mean(1)))
-    (centre, sd), reach = locate(table), (high - low) / 10
-    for _ in range(8):
-        reach = max(5 * sd, reach / 3)
-        nodes = np.linspace(max(centre - reach, low), min(centre + reach, high), PATH_NODES)
-        simulator.sample(rng, nodes[-1], 30)
-        table, before = _spliced(table, nodes, np.array([visit(nodes, 4)]))[0], centre
-        centre, sd = locate(table)
-        if abs(centre - before) > reach / 2:
-            reach *= 3
-        elif reach < 15 * sd:
-            break
-    nodes = np.linspace(max(centre - 4 * sd, low), min(centre + 4 * sd, high), PATH_NODES)
-    simulator.sample(rng, nodes[-1], 30)
-    trips: list[Array] = []
-    most = int(np.clip(3e5 / field.layout.size, 3, 200))
-    while True:
-        trips += [visit(nodes, 12) for _ in range(min(max(len(trips), 4), most - len(trips)))]
-        result, error = _spliced(table, nodes, np.array(trips))
-        if error < 0.02 * sd or len(trips) == most:
-            return result, error
-
-
-def _spliced(table: Table, nodes: Array, trips: Array) -> tuple[Table, float]:
-    """The table with a polynomial through (trip, node, sweep) counts in place of what it had."""
-    means, sds = trips.mean((0, 2)), np.maximum(trips.std((0, 2)), 0.5)
-    noise = 0.7  # of a node's mean, in sds, if there is only one trip to judge by
-    if len(trips) > 1:
-        noise = math.sqrt((trips.mean(2).var(0, ddof=1) / sds**2).mean() / len(trips))
-    fits = [Chebyshev.fit(nodes, means, degree, w=1 / sds) for degree in range(1, 11)]
-    misfits = [(((fit(nodes) - means) / sds) ** 2).sum() for fit in fits]
-    knots = np.linspace(nodes[0], nodes[-1], 65)
-    slopes = fits[np.argmin(misfits + 4 * noise**2 * np.arange(len(fits)))](knots)
-    slopes = np.maximum.accumulate(slopes)
-    margin = (knots[-1] - knots[0]) / 4
-    ends = np.isin(table.knots, table.knots[[0, -1]])
-    below = (table.knots < knots[0] - margin * ~ends) & ((table.slopes < slopes[0]) | ends)
-    above = (table.knots > knots[-1] + margin * ~ends) & ((table.slopes > slopes[-1]) | ends)
-    spliced = Table.from_slopes(
-        np.concatenate([table.knots[below], knots, table.knots[above]]),
-        np.concatenate(
-            [table.slopes[below].clip(max=slopes[0]), slopes, table.slopes[above].clip(slopes[-1])]
-        ),
-    )
-    # The slope of the mean is the variance, which turns an error in counts into one in beta.
-    middle = slice(PATH_NODES // 4, -PATH_NODES // 4)
-    spread = trips[:, middle].mean((1, 2)).std(ddof=1) if len(trips) > 1 else np.inf
-    return spliced, float(spread / math.sqrt(len(trips)) / (sds[middle] ** 2).mean())
-
-
-def path_note(error: float) -> str:
-    return (
-        "Approximate: the normalising constant comes from path sampling, whose own Monte Carlo "
-        f"error in beta is about {error:.1g}."
-    )

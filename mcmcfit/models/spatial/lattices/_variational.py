@@ -1,6 +1,7 @@
-"""Variational Bayes for the hidden Potts model (McGrory, Titterington, Reeves and Pettitt 2009)."""
+"""Variational Bayes for the hidden Potts model (after McGrory et al. 2009)."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,8 @@ import scipy
 
 from mcmcfit._types import Array
 from mcmcfit.models.spatial.lattices._field import Field, critical_beta
-from mcmcfit.models.spatial.lattices._grids import Layout
-from mcmcfit.models.spatial.lattices._normalisers import Strips, Table, interpolate
+from mcmcfit.models.spatial.lattices._normalisers import Table
 
-STRIP_COST = 4e6
-STRIP_COST_A_PIXEL = 80
 TRIAL_SWEEPS = 6
 
 
@@ -44,23 +42,12 @@ class Picture:
         return result
 
 
-def reduced_table(picture: Picture) -> Table:
-    """log Z of the enclosing rectangle by reduced dependence, scaled to the region's pairs."""
-    layout, q = picture.field.layout, picture.field.q
-    whole = Layout(np.ones_like(layout.present))
-    budget = max(STRIP_COST, STRIP_COST_A_PIXEL * whole.sites)
-    transfer = Strips.reduced(Field(whole, q), None, budget).transfer.build()
-    share = layout.pairs / whole.pairs
-    return interpolate(
-        lambda beta: share * transfer.log_normalizer(beta),
-        picture.prior[4],
-        picture.prior[5],
-        tolerance=2e-6 * layout.pairs,
-    )
+class Variational:
+    """The labels' chances, a normal-gamma for each class and a density of beta, updated in turn.
 
-
-class MeanField:
-    """Independent labels, a normal-gamma for each class, and a density of beta, updated in turn."""
+    The chances come from belief propagation, which is the Bethe approximation. Independent labels
+    would overrate how often neighbours agree, and so beta.
+    """
 
     def __init__(self, picture: Picture, table: Table, labels: Array) -> None:
         self.picture, self.table, layout = picture, table, picture.field.layout
@@ -68,6 +55,10 @@ class MeanField:
         self.reach = (layout.stride + 1) // 2
         classes = np.arange(picture.field.q)[:, None]
         self.chances = (layout.pack_labels(labels) == classes).astype(np.float32)
+        # From each side of a site, what that neighbour would believe without it.
+        self.heard = np.zeros((4, *self.chances.shape), np.float32)
+        own, near = self._sides(0)
+        self.heard[:, :, own] = [self.chances[:, there] for there in near]
         self.beta = float(np.clip(critical_beta(picture.field.q), *picture.prior[4:]))
         self.pairs, self.beta_sd = 0.0, np.inf
         self._update_classes()
@@ -88,26 +79,36 @@ class MeanField:
         shrinkage = counts * weight / self.weights * (means - centre) ** 2
         self.variances = (rate + (scatters + shrinkage) / 2) / self.shapes
 
+    def _sides(self, colour: int) -> tuple[slice, list[slice]]:
+        """The slots of one colour, and of their neighbours to the right, left, top and bottom."""
+        half, reach = len(self.present) // 2, self.reach
+        first, length = (1 - colour) * half + colour + reach, half - 2 * reach
+        near = [slice(first + k, first + k + length) for k in (0, -1, -reach, reach - 1)]
+        return slice(colour * half + reach, colour * half + reach + length), near
+
     def _update_labels(self) -> None:
         logs = scipy.special.digamma(self.shapes) - np.log(self.shapes * self.variances)
-        energies = self.picture.log_likelihoods(
-            self.means, 1 / self.variances, logs - 1 / self.weights
-        )
-        chances, half, reach = self.chances, len(self.present) // 2, self.reach
-        length = half - 2 * reach
+        fits = self.picture.log_likelihoods(self.means, 1 / self.variances, logs - 1 / self.weights)
+        fits -= fits.max(0)
+        # The floor keeps products of small chances from becoming slow subnormal numbers.
+        np.exp(np.maximum(fits, -30, out=fits), out=fits)
+        unequal, equal = math.exp(-self.beta / 2), math.exp(self.beta / 2)
+        self.pairs = 0.0
         for colour in (0, 1):
-            own = slice(colour * half + reach, colour * half + reach + length)
-            first = (1 - colour) * half + colour + reach
-            near = chances[:, first : first + length].copy()
-            for shift in (-1, -reach, reach - 1):
-                near += chances[:, first + shift : first + shift + length]
-            energy = energies[:, own] + self.beta * near
-            energy -= energy.max(0)
-            # The floor keeps products of small chances from becoming slow subnormal numbers.
-            np.exp(np.maximum(energy, -30, out=energy), out=energy)
-            np.multiply(energy, self.present[own] / energy.sum(0), out=chances[:, own])
-        near *= chances[:, own]
-        self.pairs = float(near.sum())
+            own, near = self._sides(colour)
+            heard = self.heard[:, :, own]
+            messages = unequal * (1 - heard) + equal * heard
+            beliefs = fits[:, own] * messages.prod(0)
+            beliefs = np.maximum(beliefs / beliefs.sum(0), 1e-15, out=beliefs)
+            np.multiply(beliefs, self.present[own], out=self.chances[:, own])
+            for side, there in enumerate(near):
+                told = np.divide(beliefs, messages[side], out=self.heard[side ^ 1, :, there])
+                told *= self.present[own] / told.sum(0)
+                if colour:
+                    alike = np.einsum("ks,ks->s", told, heard[side]).clip(max=1)
+                    self.pairs += float(
+                        (equal * alike / (equal * alike + unequal * (1 - alike))).sum()
+                    )
 
     def sweep(self) -> float:
         """Update everything once, and return the largest change in posterior sds."""
@@ -125,19 +126,21 @@ class MeanField:
         return any(self.sweep() < tolerance for _ in range(most))
 
     def bound(self) -> float:
-        """The lower bound on the log evidence, up to a constant."""
+        """A lower bound on the log evidence, up to a constant: that of independent labels."""
         classes = scipy.special.gammaln(self.shapes) - 0.5 * np.log(self.weights)
         classes -= self.shapes * np.log(self.shapes * self.variances)
-        lattice = self.table.blueprint(self.pairs).build().log_density(np.array([self.beta]))[0]
+        own, near = self._sides(0)
+        pairs = sum(float((self.chances[:, own] * self.chances[:, there]).sum()) for there in near)
+        lattice = self.table.blueprint(pairs).build().log_density(np.array([self.beta]))[0]
         entropy = -(self.chances * np.log(self.chances + 1e-30)).sum(dtype=float)
         return float(classes.sum() + lattice + np.log(self.beta_sd) + entropy)
 
 
-def best_start(picture: Picture, table: Table) -> MeanField:
+def best_start(picture: Picture, table: Table) -> Variational:
     """The best, by its bound after a few sweeps, of several divisions of the intensities."""
 
-    def tried(labels: Array) -> MeanField:
-        fit = MeanField(picture, table, labels)
+    def tried(labels: Array) -> Variational:
+        fit = Variational(picture, table, labels)
         fit.settle(0, TRIAL_SWEEPS)
         return fit
 
@@ -153,7 +156,7 @@ def best_start(picture: Picture, table: Table) -> MeanField:
     bare = np.sort(picture.pixels[picture.seen])
     cuts = _k_means(bare, bare[0] + (bare[-1] - bare[0]) * middles)
     divisions.append(np.searchsorted(cuts, picture.pixels))
-    return max(map(tried, divisions), key=MeanField.bound)
+    return max(map(tried, divisions), key=Variational.bound)
 
 
 def _smoothed(picture: Picture) -> Array:

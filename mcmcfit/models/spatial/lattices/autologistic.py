@@ -26,10 +26,10 @@ from mcmcfit.models.spatial.lattices._routes import (
     LatticeFit,
     Route,
     choose_strips,
-    exchange_route,
-    fallback_strips,
     recursion_route,
+    too_slow,
 )
+from mcmcfit.models.spatial.lattices._simulated import exchange_route, surrogate_route
 
 EVALUATIONS = 15_000  # of the likelihood, in a default fit
 
@@ -56,12 +56,12 @@ def autologistic(
 
     `row` and `col` are columns (or arrays) that place each row of `data` on an evenly spaced grid.
     Places with no complete row are no part of the lattice. `beta_range`, `method` and `width` are
-    as in `potts`, except that there is no "path": where no exact method is affordable, "auto" runs
-    the exchange algorithm on a Markov chain, or if that does not mix, "reduced" or on a large
-    grid "pseudolikelihood". The other arguments are those of `logit`.
+    as in `potts`, except that "surrogate", a likelihood fitted to simulations, stands for "path".
+    Where simulations do not mix, it is fitted to short runs from the data, and is called "local".
+    The other arguments are those of `logit`.
     """
     settings = Settings(**options)
-    method = choice("method", method, METHODS)
+    method = choice("method", method, (*METHODS, "surrogate"))
     if row is None or col is None:
         raise InputError("row and col must name the columns that place each site on the grid.")
     design = build_design(formula, data, offset=offset, columns={"row": row, "col": col})
@@ -98,10 +98,13 @@ def autologistic(
     pseudo = logistic(x, y, rows.weights, rows.offset, belief, settings)
     strips, route = choose_strips(field, method, width, EVALUATIONS, 'Use method="auto".'), None
     if strips is None and method != "pseudolikelihood":
-        route = exchange_route(field, labels, belief, pseudo.mode, method, settings)
+        if method != "surrogate":
+            route = exchange_route(field, labels, belief, pseudo.mode, method, settings)
+        route = route or surrogate_route(field, labels, belief, pseudo.mode, settings)
         if route is None:
-            notes.append("Simulated lattices mix too slowly here for the exchange algorithm.")
-            strips = fallback_strips(field, EVALUATIONS)
+            if method == "surrogate":
+                raise too_slow(method)
+            notes.append("Simulated lattices mix too slowly here for a better method.")
     if strips is not None:
         likelihood = Blueprint(
             Recursion,

@@ -26,15 +26,13 @@ from mcmcfit.models.spatial.lattices._normalisers import (
     Strips,
     Table,
     interpolate,
-    path_note,
-    path_sample,
 )
+from mcmcfit.models.spatial.lattices._path_sampling import path_note, path_sample, rough_table
 from mcmcfit.models.spatial.lattices._segmentation import Segmentation
 from mcmcfit.models.spatial.lattices._variational import (
-    MeanField,
     Picture,
+    Variational,
     best_start,
-    reduced_table,
 )
 
 EXACT_COST = 3e7  # of a recursion, beyond which the normalising constant is path sampled
@@ -42,8 +40,8 @@ MOST_VARIATIONAL_SWEEPS = 1000
 PILOT_SWEEPS = 200
 ADVICE = "Chains that disagree often mean that the image supports fewer classes."
 VB_NOTE = (
-    "Approximate: variational Bayes, with a reduced-dependence normalising constant. Its intervals "
-    "are too narrow, and its probabilities too sure."
+    "Approximate: variational Bayes, with a roughly simulated normalising constant. Its intervals "
+    "are too narrow."
 )
 
 
@@ -106,7 +104,7 @@ def hidden_potts(
     if (given[:, q:-1] <= 0).any() or ((given[:, -1] < prior[4]) | (given[:, -1] > prior[5])).any():
         raise InputError("start must have each sigma2 above 0, and beta within beta_range.")
 
-    rough = reduced_table(picture)
+    rough = rough_table(picture.field, bounds.lower, bounds.upper, settings.rng)
     approximation = best_start(picture, rough)
     details = {"image": values, "present": layout.present, "rounding": rounding * scale**2}
     if method == "vb":
@@ -125,7 +123,7 @@ def hidden_potts(
     else:
         approximation.settle(0.1, 15)
         states = [_state(approximation, row, settings.rng) for row in given]
-        table, exact, note = _normaliser(picture, states[0], settings.rng)
+        table, exact, note = _normaliser(picture, rough, states[0], settings.rng)
         kernel = sampler(picture, table, centre, scale)
         cap = int(np.clip(3e6 / layout.size, 10, 200))
         recipe = Recipe(kernel, names, "Gibbs sampling", 300, 1000, cap, advice=ADVICE)
@@ -152,7 +150,7 @@ def _read(image: Any, mask: Any, q: int, chains: int) -> tuple[Array, Layout]:
     grid, known = read_grid("image", image)
     layout = Layout(read_mask(mask, grid.shape))
     layout.require_pairs()
-    if (size := layout.size * (100 + q * (24 + 8 * chains))) > memory_limit():
+    if (size := layout.size * (100 + q * (70 + 8 * chains))) > memory_limit():
         raise InputError(
             f"{q} classes on {layout.text} would take {gigabytes(size)}. Take a part of the image, "
             "or fewer chains."
@@ -196,7 +194,7 @@ def sampler(
     )
 
 
-def _state(approximation: MeanField, given: Array, rng: Generator) -> State:
+def _state(approximation: Variational, given: Array, rng: Generator) -> State:
     """Labels drawn from the approximation, and parameters spread well beyond it."""
     order, picture = np.argsort(approximation.means), approximation.picture
     q, variances = len(order), approximation.variances[order]
@@ -220,7 +218,9 @@ def _state(approximation: MeanField, given: Array, rng: Generator) -> State:
     }
 
 
-def _normaliser(picture: Picture, start: State, rng: Generator) -> tuple[Table, bool, str]:
+def _normaliser(
+    picture: Picture, rough: Table, start: State, rng: Generator
+) -> tuple[Table, bool, str]:
     """log Z, whether it is exact, and a note that says so."""
     strips, (low, high) = Strips.of(picture.field), picture.prior[4:]
     if strips.cost <= EXACT_COST:
@@ -237,5 +237,5 @@ def _normaliser(picture: Picture, start: State, rng: Generator) -> tuple[Table, 
         betas = draws[sweeps // 3 :, -1]
         return betas.mean(), 1.1 * betas.std()
 
-    table, error = path_sample(picture.field, low, high, locate, rng)
+    table, error = path_sample(picture.field, rough, locate, rng)
     return table, False, path_note(error)

@@ -24,16 +24,17 @@ from mcmcfit.models.spatial.lattices._grids import (
     read_grid,
     read_mask,
 )
-from mcmcfit.models.spatial.lattices._normalisers import Table, interpolate, path_note, path_sample
+from mcmcfit.models.spatial.lattices._normalisers import Table, interpolate
+from mcmcfit.models.spatial.lattices._path_sampling import path_note, path_sample, rough_table
 from mcmcfit.models.spatial.lattices._routes import (
     METHODS,
     PSEUDO_NOTE,
     LatticeFit,
     Route,
     choose_strips,
-    exchange_route,
     recursion_route,
 )
+from mcmcfit.models.spatial.lattices._simulated import exchange_route
 
 
 @one_blas_thread()
@@ -88,11 +89,10 @@ def potts(
         else:
             mean, sd = table.moments(2 * observed)
             guess = Mode(np.array([mean]), np.array([[sd]]), sd**-2)
-            route = exchange_route(
-                field, labels, prior, guess, method, settings, exact_only=method == "auto"
-            )
+            route = exchange_route(field, labels, prior, guess, method, settings)
     if route is None:
-        table, error = path_sample(field, *span, lambda t: t.moments(observed), settings.rng)
+        rough = rough_table(field, *span, settings.rng)
+        table, error = path_sample(field, rough, lambda t: t.moments(observed), settings.rng)
         route = Route("path", False, path_note(error), planned(table, observed))
     model = "Ising model" if field.q == 2 else f"Potts model of {field.q} labels"
     return route.fit(settings, {"model": f"{model} on {field.layout.text}", "priors": prior.texts})

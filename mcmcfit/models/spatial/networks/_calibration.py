@@ -9,12 +9,11 @@ from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._types import Array, Generator
 from mcmcfit.generic._matching import Match, match_moments, normal_near, pilot_size
-from mcmcfit.models.spatial._pilots import CAREFUL, Survey, Walker, covering_length, survey
+from mcmcfit.models.spatial._pilots import CAREFUL, Survey, Walker, covering_length, steer, survey
 from mcmcfit.models.spatial.networks._model import MOST_STEPS, GraphModel
 
 MOST_SLOWDOWN = 200  # against independent ties, beyond which a chain is said not to mix
 MOST_SEARCH_STEPS = 2e7
-STEERING_ROUNDS = 10
 PROBES = 4
 RAN_AWAY = "its simulated graphs run away from the observed one, or swing between extremes"
 UNLIKE = "no coefficients were found whose graphs resemble the observed one"
@@ -66,30 +65,8 @@ class Calibration:
         return min(MOST_SLOWDOWN * self.model.first_interval, MOST_STEPS)
 
     def _steer(self, walker: Walker) -> Array | None:
-        """The coefficients that hold a chain's statistics at the observed ones.
-
-        The pseudolikelihood's mode often lies where graphs run away, and a slow chain takes long
-        to show it. Feedback keeps this one from ever leaving (Byshkin et al. 2018).
-        """
-        observed, root, (spring, rest) = self.model.observed(), self.guess.root, self.prior.spring
-        theta, stiffness = self.guess.point, root.T @ spring.T @ spring @ root
-        response, row = np.eye(len(theta)), observed
-        for _ in range(STEERING_ROUNDS):
-            gain, rows, thetas = root @ np.linalg.inv(response) @ root.T, [row], []
-            for _ in range(30):
-                push = gain @ (observed - row + spring.T @ (rest - spring @ theta))
-                theta = theta + 0.06 * push
-                statistics = walker.step(theta + 0.3 * push, self.model.first_interval)
-                if statistics is None:
-                    return None
-                rows.append(row := statistics)
-                thetas.append(theta + 0.3 * push)
-            # In a reversible chain, the statistics answer a push as readily as they wander.
-            moves = np.diff(rows, axis=0) @ root
-            wandering = moves.T @ moves / (2 * len(moves)) + stiffness
-            response = 0.7 * response + 0.3 * (wandering + 0.2 * np.eye(len(theta)))
-        theta = np.mean(thetas, axis=0)
-        return theta if self._allowed(theta) else None
+        model = self.model
+        return steer(walker, model.first_interval, model.observed(), self.prior, self.guess)
 
     def _climb(self, walker: Walker) -> Array | None:
         """Newton's method from independent ties. It keeps to any prior, and stops at a cliff."""
@@ -99,7 +76,8 @@ class Calibration:
             theta[model.names.index("edges")] = np.log(
                 (ties + 0.5) / (model.graph.dyads - ties + 0.5)
             )
-        theta = theta if self._allowed(theta) else self.guess.point
+        if not self.prior.density.build().log_density(theta)[0] > -np.inf:
+            theta = self.guess.point
         rounds = np.clip(MOST_SEARCH_STEPS / model.first_interval / pilot_size(len(theta)), 0, 40)
         if self.prior.marginals or self.prior.function:
             rounds = 40
@@ -117,9 +95,6 @@ class Calibration:
             return None if draws is None else draws[count // 4 :]
 
         return match_moments(sample, self.model.observed(), self.prior, theta, root, rounds)
-
-    def _allowed(self, theta: Array) -> bool:
-        return bool(self.prior.density.build().log_density(theta)[0] > -np.inf)
 
 
 def degenerate(model: GraphModel, symptom: str) -> InputError:

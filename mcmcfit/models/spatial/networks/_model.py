@@ -123,7 +123,13 @@ class GraphModel:
 
     def simulator(self, steps: int) -> Blueprint[GraphSimulator]:
         far_side = self.far_side() if self.graph.dyads <= ROOMY_DYADS else None
-        return Blueprint(GraphSimulator, network=self.network, **vars(self.affinities), steps=steps, far_side=far_side)
+        return Blueprint(
+            GraphSimulator,
+            network=self.network,
+            **vars(self.affinities),
+            steps=steps,
+            far_side=far_side,
+        )
 
     @property
     def first_interval(self) -> int:

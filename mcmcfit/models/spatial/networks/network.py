@@ -76,7 +76,7 @@ def simulate(
     results: list[Any] = []
     for _ in range(count):
         row = walker.step(theta, int(steps))
-        if row is None:
+        if walker.lost:
             raise InputError(
                 f"A simulated graph passed the limit of {len(state['ties']):,} ties. The model is "
                 "degenerate at these coefficients, or too dense to simulate."
