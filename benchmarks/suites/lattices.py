@@ -63,6 +63,12 @@ def cpu_seconds(call):
     return result, time.process_time() - began
 
 
+def les_miserables():
+    import networkx
+
+    return networkx.les_miserables_graph()
+
+
 def as_networkx(matrix):
     import networkx
 
@@ -196,4 +202,10 @@ BENCHMARKS = [
     segmenting(128, "vb"),
     segmenting(1024, "vb"),
     Timing("`ergm`, 205 nodes, edges + gwesp", school, lambda a: mf.ergm(GWESP, a, seed=1), how),
+    Timing(
+        "`ergm`, Les Misérables, edges + gwesp",
+        les_miserables,
+        lambda g: mf.ergm(GWESP, g, seed=1),
+        how,
+    ),
 ]

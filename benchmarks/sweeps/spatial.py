@@ -125,10 +125,10 @@ SUBJECTS = [
     potts("exchange", 400),
     potts("reduced", 40_000),
     potts("pseudolikelihood", 40_000),
-    autologistic("auto", 10_000),
+    autologistic("auto", 25_000),
     autologistic("pseudolikelihood", 10_000),
-    hidden_potts("mcmc", 65_536),
-    hidden_potts("anneal", 16_384),
+    hidden_potts("mcmc", 40_000),
+    hidden_potts("anneal", 10_000),
     hidden_potts("vb", 65_536),
     *map(simulate_lattice, ("perfect", "swendsen_wang", "gibbs")),
     Subject(

@@ -1,7 +1,3 @@
-from typing import final
-
-from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.exchange import Simulator
 from mcmcfit._kernels.kernel import Part
 from mcmcfit._types import Array, State
 

@@ -63,6 +63,7 @@ CASES = {
     "potts by exchange": potts("exchange"),
     "autologistic": autologistic("auto"),
     "autologistic by exchange": autologistic("exchange"),
+    "autologistic by a surrogate": autologistic("surrogate"),
     "hidden_potts": hidden_potts,
     "ergm": ergm,
     "exchange": exchange,

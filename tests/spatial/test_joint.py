@@ -14,8 +14,8 @@ from mcmcfit.models.spatial.lattices._grids import Layout, beta_prior
 from mcmcfit.models.spatial.lattices._normalisers import Strips, interpolate
 from mcmcfit.models.spatial.lattices._variational import Picture
 from mcmcfit.models.spatial.lattices.hidden_potts import sampler
-from mcmcfit.models.spatial.networks._model import GraphModel
 from mcmcfit.models.spatial.networks._affinities import Affinities
+from mcmcfit.models.spatial.networks._model import GraphModel
 from spatial.enumeration import all_graphs, all_lattices, count_pairs, pick
 
 MASK = np.array([[1, 1, 1], [1, 1, 1], [0, 1, 1]], bool)

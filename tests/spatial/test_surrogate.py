@@ -58,7 +58,9 @@ def test_a_fitted_surface_is_convex_and_has_the_gradients_it_was_given(dim, seed
     rises = target.log_density(places + step) - target.log_density(places - step)
     assert rises == pytest.approx(2 * slopes @ step, abs=1e-9)
     a, b = 10 * rng.normal(size=(2, 200, dim))
-    assert (2 * target.log_density((a + b) / 2) >= target.log_density([a, b]).reshape(2, -1).sum(0)).all()
+    assert (
+        2 * target.log_density((a + b) / 2) >= target.log_density([a, b]).reshape(2, -1).sum(0)
+    ).all()
 
 
 def test_a_skewed_posterior_of_many_terms_against_the_exact_one(monkeypatch):
@@ -79,17 +81,19 @@ def test_a_skewed_posterior_of_many_terms_against_the_exact_one(monkeypatch):
 @pytest.mark.parametrize("prior", [None, {"gwesp.fixed.0.25": stats.uniform(0.4, 1)}])
 def test_the_surrogate_agrees_with_the_exchange_algorithm(prior):
     slow, quick = (
-        mf.ergm("edges + gwesp(0.25)", mf.datasets.load("florentine"), prior=prior, method=m, seed=2)
+        mf.ergm(
+            "edges + gwesp(0.25)", mf.datasets.load("florentine"), prior=prior, method=m, seed=2
+        )
         for m in ("exchange", "surrogate")
     )
     assert_moments(quick, moments(slow), AS_PROMISED / 2)
 
 
 def test_a_strongly_clustered_graph():
-    """The figures are from the exchange algorithm, with REFERENCE."""
+    """The figures are from the exchange algorithm, with 110,000 proposals for each graph."""
     graph = nx.les_miserables_graph()
     fit = mf.ergm("edges + gwesp(0.25)", graph, seed=3)
-    assert_moments(fit, {"edges": (EDGES), "gwesp.fixed.0.25": (GWESP)}, 600)
+    assert_moments(fit, {"edges": (-5.689, 0.325), "gwesp.fixed.0.25": (2.563, 0.259)}, 600)
     with pytest.raises(mf.InputError, match=r"degenerate.*Lower the decay"):
         mf.ergm("edges + gwesp(0.75)", graph, seed=3)
 
@@ -97,6 +101,8 @@ def test_a_strongly_clustered_graph():
 def test_the_number_of_threads_changes_nothing(monkeypatch):
     def draws(threads):
         monkeypatch.setattr(_pilots, "cores", lambda: threads)
-        return mf.ergm("edges + gwesp(0.5)", nx.karate_club_graph(), method="surrogate", seed=4).draws
+        return mf.ergm(
+            "edges + gwesp(0.5)", nx.karate_club_graph(), method="surrogate", seed=4
+        ).draws
 
     assert (draws(1) == draws(4)).all()

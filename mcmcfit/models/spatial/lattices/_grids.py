@@ -13,6 +13,7 @@ from mcmcfit._inputs.marginals import Marginal
 from mcmcfit._kernels.lattice import ABSENT_LABEL
 from mcmcfit._kernels.normaliser import LARGEST_BETA
 from mcmcfit._types import Array
+from mcmcfit.models.spatial._ragged import require_rectangle
 
 MOST_LABELS = 32
 MOST_SITES = 1 << 25
@@ -95,17 +96,6 @@ def require_room(shape: tuple[int, ...]) -> None:
             f"The grid is {shape[0]:,} x {shape[1]:,}, and the limit is {MOST_SITES:,} sites. "
             "Take a part of it, or a coarser grid."
         )
-
-
-def require_rectangle(name: str, value: Any) -> None:
-    if isinstance(value, list | tuple):
-        lengths = [len(row) if hasattr(row, "__len__") else 1 for row in value]
-        for row, length in enumerate(lengths):
-            if length != lengths[0]:
-                raise InputError(
-                    f"{name} is ragged: row {row} has {length} values and row 0 has {lengths[0]}. "
-                    "Every row must be as long as the others."
-                )
 
 
 def read_grid(name: str, value: Any) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.settings import Options, Settings
-from mcmcfit._errors import InputError, listed
+from mcmcfit._errors import InputError, choice, listed
 from mcmcfit._inputs import responses
 from mcmcfit._inputs.design import build_design
 from mcmcfit._inputs.frames import as_frame, find_column
@@ -16,7 +16,6 @@ from mcmcfit._inputs.priors import ByName, PriorChoice, regression_prior, weak_n
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.normaliser import Recursion
 from mcmcfit._types import Array
-from mcmcfit.models.spatial._arguments import choice
 from mcmcfit.models.spatial._pseudolikelihood import logistic, plan_density
 from mcmcfit.models.spatial.lattices._field import Field
 from mcmcfit.models.spatial.lattices._grids import Layout, beta_prior, require_room

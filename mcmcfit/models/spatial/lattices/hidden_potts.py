@@ -8,12 +8,11 @@ from numpy.typing import ArrayLike
 from mcmcfit._engine.machine import gigabytes, memory_limit, one_blas_thread
 from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Options, Settings
-from mcmcfit._errors import ConvergenceWarning, InputError, warn
+from mcmcfit._errors import ConvergenceWarning, InputError, choice, warn
 from mcmcfit._inputs.arguments import number
 from mcmcfit._kernels.blueprint import Blueprint
 from mcmcfit._kernels.segmentation import HiddenPotts, Image
 from mcmcfit._types import Array, Generator, State
-from mcmcfit.models.spatial._arguments import choice
 from mcmcfit.models.spatial.lattices._field import Field
 from mcmcfit.models.spatial.lattices._grids import (
     Layout,

@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 
 from mcmcfit._engine.machine import gigabytes, memory_limit
 from mcmcfit._engine.settings import Settings, whole_number
-from mcmcfit._errors import InputError
+from mcmcfit._errors import InputError, choice
 from mcmcfit._inputs.arguments import finite_array
 from mcmcfit._types import Array
-from mcmcfit.models.spatial._arguments import choice
 from mcmcfit.models.spatial.lattices._field import Field
 from mcmcfit.models.spatial.lattices._grids import (
     Layout,

@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.modes import Mode
 from mcmcfit._engine.settings import Options, Settings
-from mcmcfit._errors import InputError, listed
+from mcmcfit._errors import InputError, choice, listed
 from mcmcfit._inputs.priors import Prior
 from mcmcfit._types import Array
 from mcmcfit.models.regression._fitting import Plan
-from mcmcfit.models.spatial._arguments import choice
 from mcmcfit.models.spatial._pseudolikelihood import plan_density
 from mcmcfit.models.spatial.lattices._field import Field
 from mcmcfit.models.spatial.lattices._grids import (

@@ -9,7 +9,7 @@ import pandas as pd
 from mcmcfit._errors import InputError, listed
 from mcmcfit._inputs.frames import as_frame
 from mcmcfit._types import Array
-from mcmcfit.models.spatial.lattices._grids import require_rectangle
+from mcmcfit.models.spatial._ragged import require_rectangle
 
 MOST_NODES = 5000
 END_NAMES = (("source", "target"), ("from", "to"), ("tail", "head"), ("sender", "receiver"))

@@ -7,12 +7,11 @@ import pandas as pd
 
 from mcmcfit._engine.machine import one_blas_thread
 from mcmcfit._engine.settings import Options, Settings, whole_number
-from mcmcfit._errors import InputError
+from mcmcfit._errors import InputError, choice
 from mcmcfit._inputs.priors import ByName, PriorChoice, regression_prior, weak_normal
 from mcmcfit._types import Array, Generator
 from mcmcfit.generic.exchange import exchange_plan, expected_sweeps
 from mcmcfit.models.regression._fitting import Plan
-from mcmcfit.models.spatial._arguments import choice
 from mcmcfit.models.spatial._pilots import RELAXATIONS
 from mcmcfit.models.spatial._pseudolikelihood import logistic, plan_density
 from mcmcfit.models.spatial._surrogate import learn_likelihood

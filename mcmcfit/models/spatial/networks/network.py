@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mcmcfit._engine.settings import Settings, whole_number
-from mcmcfit._errors import InputError
+from mcmcfit._errors import InputError, choice
 from mcmcfit._inputs.arguments import per_name
 from mcmcfit._inputs.priors import ByName
-from mcmcfit.models.spatial._arguments import choice
 from mcmcfit.models.spatial._pilots import CAREFUL, ROUGH, Walker, survey
 from mcmcfit.models.spatial.networks._model import MOST_STEPS, GraphModel, current_ties
 
