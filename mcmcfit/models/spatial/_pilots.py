@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -75,7 +75,7 @@ class Walker:
 
 
 def side_by_side(
-    walkers: Sequence[Walker], task: Callable[..., Result], *arguments: Sequence[Array]
+    walkers: Sequence[Walker], task: Callable[..., Result], *arguments: Iterable[Array]
 ) -> list[Result]:
     """`map` on threads. Each walker has its own stream, so their number changes nothing."""
     with ThreadPoolExecutor(cores(), "mcmcfit") as pool:

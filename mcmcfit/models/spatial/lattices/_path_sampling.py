@@ -24,7 +24,7 @@ def rough_table(field: Field, low: float, high: float, rng: Generator) -> Table:
         field = Field(Layout(np.ones((narrow, ROUGH_SIDE**2 // narrow), bool)), field.q)
     # The mean is steepest at the critical point, so the knots crowd there.
     ends = np.arcsinh((np.array([low, high]) - critical) / 0.1)
-    knots = critical + 0.1 * np.sinh(np.linspace(*ends, ROUGH_NODES))
+    knots = critical + 0.1 * np.sinh(np.linspace(ends[0], ends[1], ROUGH_NODES))
     knots[[0, -1]] = low, high
     dwell, means = int(np.clip(3e4 / field.layout.size, 3, 30)), []
     # Each phase has its own chain, since with many labels one would linger in the other's range.
@@ -54,8 +54,8 @@ def path_sample(
             break
     nodes = np.linspace(max(centre - 4 * sd, low), min(centre + 4 * sd, high), PATH_NODES)
     walker.trace(nodes[-1:], 1, 30)
-    walkers, trips = walker.clones(), []
-    most = np.clip(3e5 / field.layout.size, 4, 200)
+    walkers, most = walker.clones(), np.clip(3e5 / field.layout.size, 4, 200)
+    trips: list[Array] = []
     while True:
         for _ in range(max(len(trips) // len(walkers) // 2, 1)):
             trips += side_by_side(walkers, lambda each: _trip(each, nodes, 10))

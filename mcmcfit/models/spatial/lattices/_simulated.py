@@ -68,7 +68,7 @@ def surrogate_route(
     walkers = replace(field.walker("gibbs", state, rng), tethered=True).clones()
     root = normal_near(theta, observed - pilot.draws, prior, guess.root).root
     learnt = learn_likelihood(walkers, pilot, observed, prior, root, rng)
-    return learnt and Route("local", False, LOCAL_NOTE, learnt.plan(prior, settings))
+    return Route("local", False, LOCAL_NOTE, learnt.plan(prior, settings)) if learnt else None
 
 
 def _match(
