@@ -58,12 +58,8 @@ def choose_sampler(
     trial = _first_trial(built, mode, rng, cells)
     if trial.inefficiency < NEAR_NORMAL:
         return _jumps(target, names, trial.proposal, cells)
-    # Bends add about the work of 30 rows a dimension to each proposal.
-    if (
-        most_inefficiency
-        and 1 < built.dim <= MOST_MIXED
-        and cells > 30 * built.dim * (built.dim + 10)
-    ):
+    dear = cells / built.dim > 60 * (built.dim + 10)  # in rows, about twice the work of the bends
+    if most_inefficiency and dear and 1 < built.dim <= MOST_MIXED:
         proposal, inefficiency = bend_proposal(built, trial, rng)
         if inefficiency < min(3, 0.9 * trial.inefficiency):
             return _jumps(target, names, proposal, cells, trial.root)

@@ -40,7 +40,7 @@ def logit(rows, mean, sd):
 
 CASES = {
     "logit by level": by_level,
-    "logit with rare events": logit(500, [-8, 0, 0], 1.5),
+    "logit with rare events": logit(800, [-8, 0, 0], 1.5),
     "logit with separation": logit(30, 0, 300),
     "regress": case(mf.regress, lambda eta, sd, rng: rng.normal(eta, sd), **VARIANCE),
     "logit": case(mf.logit, lambda eta, sd, rng: rng.binomial(1, special.expit(eta))),
