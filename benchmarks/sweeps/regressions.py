@@ -117,7 +117,7 @@ SUBJECTS = [
     subject("mnl, wide", COLUMNS, 8, wide, "y ~ ."),
     subject("logit, rare events", ROWS, 5_000, rare),
     subject("logit, many levels", LEVELS, 30, towns, f"{FORMULA} + town"),
-    subject("poisson, many levels", LEVELS, 30, towns, f"{FORMULA} + town"),
+    subject("tobit, many levels", LEVELS, 20, towns, f"{FORMULA} + town"),
     subject("probit, weighted", ROWS, 5_000, weighted, weights="weight"),
     subject("logit, bounded", ROWS, 5_000, survey, prior=SIGNS),
     subject("logit, constrained by a function", ROWS, 1_000, survey, prior=ordered_signs),

@@ -1,10 +1,13 @@
-"""The censored normal likelihood, on coordinates where it is log-concave (Olsen 1978)."""
+"""The censored normal likelihood: as it stands, and where it is log-concave (Olsen 1978)."""
 
 cimport cython
 from libc.math cimport INFINITY, exp, log
 
+from mcmcfit._kernels.dispersed cimport Dispersed
 from mcmcfit._kernels.linalg cimport add_scaled, dot
+from mcmcfit._kernels.panels cimport PANEL
 from mcmcfit._kernels.probit cimport Probit
+from mcmcfit._kernels.vecmath cimport log_phi_slope, phi_exponent, phi_factor, real
 
 import numpy as np
 
@@ -98,3 +101,58 @@ cdef class Tobit(Probit):
         wall = super().wall_at(index, value)
         wall[self.coefficients] = wall[self.dim]
         return wall
+
+
+@cython.final
+cdef class Censored(Dispersed):
+    """With every row in the panels, so that a factor can be drawn level by level.
+
+    eta is a residual in units of sqrt(units[0]), and the further parameter is sigma2. A row's
+    response is 1 if it is observed; otherwise it is a probit row.
+    """
+
+    cdef double observed
+
+    def __init__(self, state, /, *, panels, shift, basis, units):
+        super().__init__(state, panels=panels, shift=shift, basis=basis, units=units)
+        self.observed, self.factored = self.panels.arrays[2] @ self.panels.arrays[3], True
+
+    cdef void terms(self, double* eta, double* factor, const double* response, Py_ssize_t count,
+                    const double* point) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double z, tail, sharpness = exp(-0.5 * point[self.coefficients])
+        for i in range(count):
+            z = eta[i] * sharpness
+            tail = phi_factor(z)
+            factor[i] = 1 if response[i] else tail
+            eta[i] = -0.5 * z * z if response[i] else phi_exponent(z)
+
+    cdef void slopes(self, double* eta, const double* response, const double* weight,
+                     Py_ssize_t count, const double* point, double* gradient) noexcept nogil:
+        gradient[self.coefficients] += weighted_slopes(
+            eta, <double*>response, <double*>weight, count, exp(-0.5 * point[self.coefficients]))
+
+    cdef void float_slopes(self, float* eta, const float* response, const float* weight,
+                           Py_ssize_t count, const double* point, double* gradient) noexcept nogil:
+        gradient[self.coefficients] += weighted_slopes(
+            eta, <float*>response, <float*>weight, count, exp(-0.5 * point[self.coefficients]))
+
+    cdef double rest(self, const double* point) noexcept nogil:
+        return -0.5 * self.observed * point[self.coefficients]
+
+    cdef void add_rest_gradient(self, const double* point, double* out) noexcept nogil:
+        out[self.coefficients] -= 0.5 * self.observed
+
+
+cdef inline double weighted_slopes(real* eta, real* response, real* weight, Py_ssize_t count,
+                                   double sharpness) noexcept nogil:
+    """Overwrite eta with its slopes, and return the slope for log sigma2."""
+    cdef Py_ssize_t i
+    cdef real[PANEL] residuals
+    cdef real z, mills, scale = <real>sharpness
+    for i in range(count):
+        residuals[i] = eta[i]
+        z = eta[i] * scale
+        mills = log_phi_slope(z)
+        eta[i] = weight[i] * scale * (-z if response[i] else mills)
+    return -0.5 * dot(&residuals[0], eta, count)

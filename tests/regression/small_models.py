@@ -111,6 +111,13 @@ class Tobit(Normal):
         return self.built_on(tobit.Tobit, above, y, packing, triangle=triangle, **own)
 
 
+class Censored(Tobit):
+    def likelihood(self, y):
+        below = 1.0 * (y == self.below)
+        packing = {"opposed": below, "response": 1.0 * (y > self.below) * (y < self.above)}
+        return self.built_on(tobit.Censored, 1 - below, y, packing, units=np.ones(1))
+
+
 class Oprobit(Model):
     further = dict.fromkeys("gh", Marginal("", "gamma", shape=1, lower=0))
     straight = False

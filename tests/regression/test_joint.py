@@ -140,7 +140,7 @@ def test_samplers_of_the_whole_posterior(sampler, model, error):
 
 
 @right_and_control
-@pytest.mark.parametrize("model", [small.Logit, small.StraightOprobit])
+@pytest.mark.parametrize("model", [small.Logit, small.StraightOprobit, small.Censored])
 def test_levels(model, error, monkeypatch):
     monkeypatch.setattr(_levels, "ROUGH", 0)
     model = model(np.c_[np.ones(9), np.eye(3)[np.arange(9) % 3, 1:] * [1, -2], small.X[:, 1]])

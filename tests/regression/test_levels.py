@@ -17,7 +17,12 @@ def panel():
     x, level, e = rng.normal(size=150), np.arange(150) % 25, rng.normal(size=150)
     eta = 0.5 * x + rng.normal(size=25)[level]
     counts = rng.poisson(np.exp(eta + e / 2))
-    columns = {"b": eta + e > 0, "k": counts, "o": np.digitize(eta + e, [-1, 0, 1]), "y": eta + e}
+    columns = {
+        "b": eta + e > 0,
+        "k": counts,
+        "o": np.digitize(eta + e, [-1, 0, 1]),
+    }
+    columns["y"] = (eta + e).clip(0, 2)
     return pd.DataFrame(columns).assign(x=x, g=pd.Categorical(level), w=1 + np.arange(150) % 2 / 2)
 
 
@@ -34,6 +39,7 @@ def test_cells_of_a_poisson_table_have_their_exact_posteriors():
     [
         (mf.probit, "b ~ g + x", {"prior": "weak", "weights": "w", "start": {"g[T.3]": 9}}),
         (mf.negbin, "k ~ x + g", {"B0": 0.3, "prior": {"x": stats.uniform(0.5, 1)}}),
+        (mf.tobit, "y ~ x + g", {"B0": 0.1, "above": 2, "weights": "w"}),
         (mf.oprobit, "o ~ x + g + offset(w)", {"B0": 0.03, "b0": -0.5}),
     ],
 )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcmcfit._engine.modes import Mode
+from mcmcfit._engine.modes import Mode, climb
 from mcmcfit._engine.planning import MOST_INEFFICIENCY, bouncing, choose_sampler
 from mcmcfit._engine.run import Recipe
 from mcmcfit._engine.settings import Settings
@@ -37,10 +37,12 @@ def plan(
     weights: Array,
     settings: Settings,
     require_proper: Callable[[], None] = lambda: None,
+    plainly: Callable[[], Blueprint[Likelihood]] | None = None,
 ) -> Plan:
     """Find the mode, choose a sampler and start its chains.
 
-    `require_proper` may be slow: it runs only if some direction has next to no curvature.
+    `require_proper` may be slow: it runs only if some direction has next to no curvature. `plainly`
+    gives the same likelihood in a form whose factors can be drawn level by level.
     """
     posterior = Blueprint(Posterior, likelihood=likelihood, prior=prior.density)
     target = posterior.build()
@@ -53,9 +55,25 @@ def plan(
     states = starting_states(target, prior.names, mode, walls, settings)
     recipe = _sampler(posterior, prior, mode, walls, len(weights) * target.dim, settings.rng)
     local = recipe.kernel.part in {Bouncing, Hamiltonian}
-    if local and (split := split_off_levels(likelihood, prior, mode)):
-        return split.recipe(prior.names, walls), [split.state(s["position"]) for s in states]
+    if local and not prior.function:
+        starts = np.array([state["position"] for state in states])
+        if plainly:
+            likelihood = plainly()
+            mode, walls, starts = _carried_over(target, likelihood, prior, mode, starts)
+        if split := split_off_levels(likelihood, prior, mode):
+            return split.recipe(prior.names, walls), [split.state(start) for start in starts]
     return replace(recipe, serial=prior.function is not None), states
+
+
+def _carried_over(
+    source: Posterior, likelihood: Blueprint[Likelihood], prior: Prior, mode: Mode, starts: Array
+) -> tuple[Mode, Array, Array]:
+    """The mode, the walls and the starts, on another likelihood's coordinates."""
+    target = Blueprint(Posterior, likelihood=likelihood, prior=prior.density).build()
+    parameters, walls = source.parameters(np.vstack([mode.point, starts])), walls_of(target, prior)
+    points = np.array([target.likelihood.point_of(each) for each in parameters])
+    with np.errstate(all="ignore"):
+        return climb(target, points[0], walls, 1e-4), walls, points[1:]
 
 
 def _sampler(

@@ -60,9 +60,9 @@ class Split:
 
 
 def split_off_levels(likelihood: Blueprint[Likelihood], prior: Prior, mode: Mode) -> Split | None:
-    """None where the general samplers do as well."""
+    """None where the general samplers do as well. The prior must have no function."""
     built = likelihood.build()
-    if prior.function or not (isinstance(built, RowLikelihood) and built.plain_predictor):
+    if not (isinstance(built, RowLikelihood) and built.plain_predictor):
         return None
     factor = _rough_factor(likelihood, prior, mode)
     if factor is None:

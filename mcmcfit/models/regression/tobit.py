@@ -15,7 +15,7 @@ from mcmcfit._inputs.design import Rows, build_design
 from mcmcfit._inputs.priors import ByName, Prior, PriorChoice
 from mcmcfit._kernels import special
 from mcmcfit._kernels.blueprint import Blueprint
-from mcmcfit._kernels.tobit import Tobit
+from mcmcfit._kernels.tobit import Censored, Tobit
 from mcmcfit._types import Array, Generator
 from mcmcfit.models.regression._coordinates import decoupled, least_error, standardise, triangle
 from mcmcfit.models.regression._fitting import Plan, fit, plan
@@ -142,17 +142,11 @@ def plan_censored(squares: LeastSquares, sides: Array, prior: Prior, settings: S
         signs = np.where(weights > 0, sides, np.nan)
         require_overlap(x, signs, place.basis / noise, prior, "pick out rows that are all censored")
     residual = data[:, -1] - data[:, :-1] @ place.shift
-    panels = pack(
-        x,
-        place.basis / noise,
-        (x @ place.shift - squares.y) / noise,
-        weights * (sides > 0),
-        opposed=weights * (sides < 0),
-        offset_column=True,
-    )
+    rows = x, place.basis / noise, (x @ place.shift - squares.y) / noise
+    above, below = weights * (sides > 0), weights * (sides < 0)
     likelihood = Blueprint(
         Tobit,
-        panels=panels,
+        panels=pack(*rows, above, opposed=below, offset_column=True),
         shift=place.shift,
         basis=place.basis,
         triangle=r_factor(np.column_stack([-data[:, :-1] @ place.basis, residual]) / noise),
@@ -160,4 +154,12 @@ def plan_censored(squares: LeastSquares, sides: Array, prior: Prior, settings: S
         observed=seen.sum(),
         scale=noise,
     )
-    return plan(likelihood, prior, weights, settings)
+
+    def row_by_row() -> Blueprint[Censored]:
+        panels = pack(*rows, above + seen, opposed=below, response=1.0 * (sides == 0))
+        units = np.array([noise**2])
+        return Blueprint(Censored, panels=panels, shift=place.shift, basis=place.basis, units=units)
+
+    # With few rows to spare, sigma2 makes a funnel on those coordinates.
+    spare = seen.sum() > 2 * prior.coefficients
+    return plan(likelihood, prior, weights, settings, plainly=row_by_row if spare else None)
