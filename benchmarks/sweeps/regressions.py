@@ -55,7 +55,10 @@ def subject(
     formula: str = FORMULA,
     **arguments: Any,
 ) -> Subject:
-    """The name starts with the model's. Its prior is weak, unless the arguments give another."""
+    """The name starts with the model's. Its prior is weak, unless the arguments give another.
+
+    A name that goes on after a comma is a variant, whose methods are not timed again.
+    """
     model = name.partition(",")[0]
     prior = {} if arguments.keys() & {"prior", "B0"} else {"prior": "weak"}
 
@@ -63,8 +66,10 @@ def subject(
         frame, eta = predictors(rng, size)
         return frame.assign(y=RESPONSES[model](eta, rng))
 
-    def call(frame: pd.DataFrame) -> mf.Chain:
-        return getattr(mf, model)(formula, frame, **prior, **arguments, seed=1)
+    def call(frame: pd.DataFrame) -> Any:
+        fit = getattr(mf, model)(formula, frame, **prior, **arguments, seed=1)
+        assert name == model or fit.info["converged"], name
+        return fit if name == model else fit.draws
 
     return Subject(name, shape, SMALL.get(predictors, 200), large, data, call, METHODS)
 
@@ -111,11 +116,12 @@ SMALL = {wide: 5, towns: 8}
 # The data oppose the first of these bounds.
 SIGNS = dict.fromkeys(["female[T.True]", "age", "visits"], stats.halfnorm(0, 1))
 SUBJECTS = [
-    *(subject(model, ROWS, 10_000, survey) for model in RESPONSES),
+    *(subject(model, ROWS, 1_000, survey) for model in RESPONSES),
+    *(subject(f"{model}, tall", ROWS, 20_000, survey) for model in RESPONSES),
     subject("tregress, df estimated", ROWS, 10_000, survey, df=None),
     subject("logit, wide", COLUMNS, 25, wide, "y ~ ."),
     subject("mnl, wide", COLUMNS, 8, wide, "y ~ ."),
-    subject("logit, rare events", ROWS, 5_000, rare),
+    subject("logit, rare events", ROWS, 2_000, rare),
     subject("logit, many levels", LEVELS, 30, towns, f"{FORMULA} + town"),
     subject("tobit, many levels", LEVELS, 20, towns, f"{FORMULA} + town"),
     subject("probit, weighted", ROWS, 5_000, weighted, weights="weight"),
