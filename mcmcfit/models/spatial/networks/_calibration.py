@@ -14,6 +14,7 @@ from mcmcfit.models.spatial.networks._model import MOST_STEPS, GraphModel
 
 MOST_SLOWDOWN = 200  # against independent ties, beyond which a chain is said not to mix
 MOST_SEARCH_STEPS = 2e7
+CORRECTIONS = 4
 PROBES = 4
 RAN_AWAY = "its simulated graphs run away from the observed one, or swing between extremes"
 UNLIKE = "no coefficients were found whose graphs resemble the observed one"
@@ -34,15 +35,18 @@ class Calibration:
         for search in (self._steer, self._climb):
             walker = model.walker(self.rng)
             theta = search(walker)
-            if theta is None or model.collapses(theta):
-                continue
             walkers = walker.clones()
-            pilot = survey(walkers, theta, model.first_interval, self._most_time)
-            if pilot is not None:
+            # A search is too short for the chain to settle, so Newton's method has the last word.
+            for _ in range(CORRECTIONS):
+                if theta is None or model.collapses(theta) or not self._allowed(theta):
+                    break
+                pilot = survey(walkers, theta, model.first_interval, self._most_time)
+                if pilot is None:
+                    break
                 match = normal_near(theta, model.observed() - pilot.draws, self.prior, root)
                 if np.linalg.norm(match.pull) < 1.5 + 0.3 * len(theta) ** 0.5:
                     return walkers, pilot, match
-                symptom = UNLIKE
+                theta, symptom = theta + match.root @ match.pull, UNLIKE
         raise degenerate(model, symptom)
 
     def for_exchange(self, walkers: list[Walker], pilot: Survey, near: Match) -> tuple[Match, int]:
@@ -76,7 +80,7 @@ class Calibration:
             theta[model.names.index("edges")] = np.log(
                 (ties + 0.5) / (model.graph.dyads - ties + 0.5)
             )
-        if not self.prior.density.build().log_density(theta)[0] > -np.inf:
+        if not self._allowed(theta):
             theta = self.guess.point
         rounds = np.clip(MOST_SEARCH_STEPS / model.first_interval / pilot_size(len(theta)), 0, 40)
         if self.prior.marginals or self.prior.function:
@@ -95,6 +99,9 @@ class Calibration:
             return None if draws is None else draws[count // 4 :]
 
         return match_moments(sample, self.model.observed(), self.prior, theta, root, rounds)
+
+    def _allowed(self, theta: Array) -> bool:
+        return bool(self.prior.density.build().log_density(theta)[0] > -np.inf)
 
 
 def degenerate(model: GraphModel, symptom: str) -> InputError:

@@ -80,20 +80,38 @@ def _profile(graph: Graph, ties: Array) -> dict[str, dict[float, int]]:
     arcs = ties if graph.directed else np.vstack([ties, ties[:, ::-1]])
     matrix = scipy.sparse.csr_array((np.ones(len(arcs)), tuple(arcs.T)), shape=(size, size))
     sources = np.arange(0, size, -(-size // MOST_SOURCES))
-    distances = scipy.sparse.csgraph.dijkstra(matrix, indices=sources, unweighted=True)
-    if not graph.directed and len(sources) == size:
-        distances = np.triu(distances)
+    twice = not graph.directed and len(sources) == size
+    distances = {
+        k: count // (1 + twice) for k, count in _distances(matrix, sources).items() if count
+    }
     degrees = {"degree": matrix.sum(1)}
     if graph.directed:
         degrees = {"in-degree": matrix.sum(0), "out-degree": matrix.sum(1)}
     features: dict[str, Any] = degrees | {
         "shared partners": (matrix @ matrix)[ties[:, 0], ties[:, 1]] if len(ties) else [],
-        "distance": distances[distances > 0],
     }
     return {
         name: dict(zip(*np.unique(values, return_counts=True), strict=True))
         for name, values in features.items()
-    }
+    } | {"distance": distances}
+
+
+def _distances(matrix: Any, sources: Array) -> dict[float, int]:
+    """The pairs at each distance. All sources search at once, each with a bit at every node."""
+    into, size = matrix.tocsc(), matrix.shape[0]
+    entered = np.flatnonzero(np.diff(into.indptr))
+    starts = np.zeros((size, -(-len(sources) // 64) * 64), bool)
+    starts[sources, np.arange(len(sources))] = True
+    reached = np.packbits(starts, axis=1).view(np.uint64)
+    counts: dict[float, int] = {}
+    for distance in range(1, size if len(entered) else 0):
+        fresh = np.bitwise_or.reduceat(reached[into.indices], into.indptr[entered])
+        fresh &= ~reached[entered]
+        if not fresh.any():
+            break
+        reached[entered] |= fresh
+        counts[float(distance)] = np.count_nonzero(np.unpackbits(fresh.view(np.uint8)))
+    return counts | {np.inf: len(sources) * (size - 1) - sum(counts.values())}
 
 
 def _panel(ax: Any, feature: str, table: pd.DataFrame) -> None:
