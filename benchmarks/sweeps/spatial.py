@@ -89,7 +89,7 @@ def ergm(name: str, formula: str, directed: bool = False) -> Subject:
     def call(data: dict[str, Any]) -> mf.Chain:
         return mf.ergm(formula, **data, seed=1)
 
-    return Subject(f"ergm, {name}", NODES, 30, 100, school(directed), call)
+    return Subject(f"ergm, {name}", NODES, 30, 50 if directed else 100, school(directed), call)
 
 
 def simulate_graphs(data: dict[str, Any]) -> list[pd.DataFrame]:

@@ -1,19 +1,16 @@
 """A Markov chain of births and deaths of a graph's ties."""
 
 cimport cython
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
 from mcmcfit._kernels.adjacency cimport (
     Adjacency, Tie, add, below, close, count_shared, has, link, list_shared, neighbour, unlink,
 )
 from mcmcfit._kernels.exchange cimport Simulator
 from mcmcfit._kernels.graph cimport Network
-from mcmcfit._kernels.kernel cimport Part
 from mcmcfit._kernels.linalg cimport dot
+from mcmcfit._kernels.lottery cimport Lottery, Noise, noise_from
 from mcmcfit._kernels.variates cimport bitgen_t, uniform
 from mcmcfit._kernels.vecmath cimport vexp
-
-import numpy as np
 
 cdef enum:
     BRIDGES = 6  # each a tenth of a draw, which about doubles the effective draws for the cost
@@ -21,76 +18,12 @@ cdef enum:
     ROUND = 32  # proposals of one kind in a row, so that the processor can predict their branches
 
 
-cdef struct Noise:  # the random numbers of one proposal
-    uint32_t first
-    uint32_t second
-    uint32_t third
-    uint32_t coins
-    double level
-
-
-cdef inline Noise noise_from(bitgen_t* rng) noexcept nogil:
-    cdef uint64_t choice = rng.next_uint64(rng.state), rest = rng.next_uint64(rng.state)
-    cdef uint64_t more = rng.next_uint64(rng.state)
-    return Noise(choice >> 32, <uint32_t>choice, more >> 32, <uint32_t>more,
-                 <double><long long>(rest >> 11) * 2.0 ** -53)
-
-
-@cython.final
-cdef class Lottery(Part):
-    """Random pairs of nodes: two `kinds` by their `tickets`, then any node of each."""
-
-    cdef Py_ssize_t count, total
-    cdef const int* kinds
-    cdef const int* members  # the nodes, by kind
-    cdef const int* first_member
-    cdef const uint16_t* drum  # two kinds for each ticket, a byte each, in order
-    cdef const int* first_ticket
-    cdef const float* chances
-    cdef const double* totals
-
-    def __init__(self, state, /, *, kinds, tickets):
-        sizes, rows = np.bincount(kinds), tickets.sum(1)
-        self.count, self.total = len(sizes), rows.sum()
-        if self.count > 256 or sizes.min() < 1 or tickets.min() < 1:
-            raise ValueError("up to 256 kinds each need a node, and each pair of them a ticket")
-        self.kinds = self.bind_ints(kinds, len(kinds))
-        self.members = self.bind_ints(np.argsort(kinds, kind="stable"), len(kinds))
-        self.first_member = self.bind_ints(np.append(0, sizes.cumsum()), self.count + 1)
-        self.first_ticket = self.bind_ints(np.append(0, rows.cumsum()), self.count + 1)
-        labels = np.add.outer(256 * np.arange(self.count), np.arange(self.count))
-        self.drum = <uint16_t*>self.address(labels.repeat(tickets.ravel()), np.uint16, self.total)
-        self.chances = self.bind_floats(
-            tickets / self.total / np.outer(sizes, sizes), self.count * self.count)
-        self.totals = self.bind(rows / self.total / sizes, self.count)
-
-    cdef inline int member(self, int kind, uint32_t random) noexcept nogil:
-        cdef const int* first = self.first_member + kind
-        return self.members[first[0] + below(random, first[1] - first[0])]
-
-    cdef inline Tie pair(self, Noise noise) noexcept nogil:
-        cdef int ticket = self.drum[below(noise.third, self.total)]
-        return Tie(self.member(ticket >> 8, noise.first), self.member(ticket & 255, noise.second))
-
-    cdef inline int partner(self, int node, Noise noise) noexcept nogil:
-        """The head of a pair, given its tail."""
-        cdef const int* first = self.first_ticket + self.kinds[node]
-        return self.member(
-            self.drum[first[0] + below(noise.third, first[1] - first[0])] & 255, noise.second)
-
-    cdef inline double chance(self, int tail, int head) noexcept nogil:
-        return self.chances[self.kinds[tail] * self.count + self.kinds[head]]
-
-    cdef inline double chance_of_partner(self, int node, int partner) noexcept nogil:
-        return self.chance(node, partner) / self.totals[self.kinds[node]]
-
-
 @cython.final
 cdef class GraphSimulator(Simulator):
     """Graphs by `steps` proposals from where the `network` starts.
 
-    One kind of proposal adds or removes a tie. The other adds or removes two sides of a triangle:
-    under strong clustering a lone tie is too short-lived to be built on. A run ends early if it
+    A proposal adds or removes a tie, a mutual pair, or two sides of a triangle: where ties depend
+    strongly on each other, a lone one is too short-lived to be built on. A run ends early if it
     fills the state's array of ties.
 
     A model can have a second mode near the empty or the complete graph, which neither reaches. So
@@ -152,15 +85,60 @@ cdef class GraphSimulator(Simulator):
                 &graph.out, tie.head, below(noise.second, graph.out.degree[tie.head]))
         if tie.tail == tie.head or has(&graph.out, tie.tail, tie.head):
             return
+        if self.both_ways(noise):
+            self.mutual_birth(tie, noise.level)
+            return
         cdef double odds = vexp(self.network.change(tie, 0))
         if noise.level * self.birth_ratio(tie, graph.count) < odds and self.has_room(1):
             add(graph, tie)
 
     cdef inline void tie_death(self, Noise noise) noexcept nogil:
         cdef Tie tie = self.graph.ties[below(noise.first, self.graph.count)]
+        if self.both_ways(noise):
+            self.mutual_death(tie, noise.level)
+            return
         cdef double odds = vexp(self.network.change(tie, 1))
         if noise.level * odds < self.birth_ratio(tie, self.graph.count - 1):
             close(self.graph, unlink(self.graph, tie))
+
+    cdef inline bint both_ways(self, Noise noise) noexcept nogil:
+        return self.network.reciprocal and noise.coins & 4
+
+    cdef inline void mutual_birth(self, Tie tie, double level) noexcept nogil:
+        cdef Adjacency* graph = self.graph
+        cdef Tie back = Tie(tie.head, tie.tail)
+        if has(&graph.out, back.tail, back.head):
+            return
+        cdef double change = self.network.change(tie, 0)
+        level *= self.birth_ratio(tie, graph.count) * (graph.count + 2) / (graph.count + 1)
+        link(graph, tie, graph.count)
+        self.finish_birth(tie, back, level < vexp(change + self.network.change(back, 0)))
+
+    cdef inline void mutual_death(self, Tie tie, double level) noexcept nogil:
+        cdef Py_ssize_t count = self.graph.count
+        cdef Tie back = Tie(tie.head, tie.tail)
+        if not has(&self.graph.out, back.tail, back.head):
+            return
+        cdef double change = self.network.change(back, 1)
+        cdef int place = unlink(self.graph, back)
+        level *= vexp(change + self.network.change(tie, 1))
+        self.finish_death(
+            tie, back, place, level < self.birth_ratio(tie, count - 2) * count / (count - 1))
+
+    cdef inline void finish_birth(self, Tie linked, Tie other, bint accepted) noexcept nogil:
+        if accepted and self.has_room(2):
+            self.graph.count += 1
+            add(self.graph, other)
+        else:
+            unlink(self.graph, linked)
+
+    cdef inline void finish_death(self, Tie other, Tie unlinked, int place,
+                                  bint accepted) noexcept nogil:
+        if accepted:
+            close(self.graph, place)
+            close(self.graph, unlink(self.graph, other))
+        else:
+            link(self.graph, unlinked, place)
 
     cdef inline double wedge_ratio(self, int anchor, int node, Py_ssize_t others,
                                    int partners) noexcept nogil:
@@ -183,12 +161,8 @@ cdef class GraphSimulator(Simulator):
         link(graph, one, graph.count)
         change += self.network.change(two, 0)
         cdef int partners = count_shared(&graph.out, first, &graph.into, last) + 1
-        if (noise.level * self.wedge_ratio(tie.tail, node, graph.count, partners) < vexp(change)
-                and self.has_room(2)):
-            graph.count += 1
-            add(graph, two)
-        else:
-            unlink(graph, one)
+        cdef double ratio = self.wedge_ratio(tie.tail, node, graph.count, partners)
+        self.finish_birth(one, two, noise.level * ratio < vexp(change))
 
     cdef inline void wedge_death(self, Noise noise) noexcept nogil:
         """A random tie and a random two-path between its ends keep just one of their three."""
@@ -205,11 +179,8 @@ cdef class GraphSimulator(Simulator):
         cdef double change = self.network.change(two, 1)
         cdef int place = unlink(graph, two)
         change += self.network.change(one, 1)
-        if noise.level * vexp(change) < self.wedge_ratio(anchor, node, graph.count - 2, partners):
-            close(graph, place)
-            close(graph, unlink(graph, one))
-        else:
-            link(graph, two, place)
+        cdef double ratio = self.wedge_ratio(anchor, node, graph.count - 2, partners)
+        self.finish_death(one, two, place, noise.level * vexp(change) < ratio)
 
     cdef inline bint has_room(self, Py_ssize_t more) noexcept nogil:
         self.overflowed |= self.graph.count + more > self.network.capacity

@@ -78,15 +78,20 @@ def test_exchange_on_a_lattice(method, auxiliary, shift):
     ) == (shift == 0)
 
 
-@pytest.mark.parametrize(("directed", "shift"), [(False, 0), (True, 0), (False, 0.5)])
-def test_exchange_on_a_graph(directed, shift):
+@pytest.mark.parametrize(
+    ("directed", "term", "shift"),
+    [(False, "triangle", 0), (True, "triangle", 0), (True, "mutual", 0), (False, "triangle", 0.5)],
+)
+def test_exchange_on_a_graph(directed, term, shift):
     graphs = all_graphs(4 if directed else 5, directed)
     cubes = np.einsum("gij,gjk,gki->g", graphs, graphs, graphs)
     transitive = np.einsum("gij,gjk,gik->g", graphs, graphs, graphs)
     table = np.column_stack([graphs.sum((1, 2)), transitive + cubes / 3])
     table = table if directed else table / [2, 8]
+    if term == "mutual":
+        table[:, 1] = np.einsum("gij,gji->g", graphs, graphs) / 2
     size = graphs.shape[1]
-    model = GraphModel.read("edges + triangle", graphs[5], None, None, directed)
+    model = GraphModel.read(f"edges + {term}", graphs[5], None, None, directed)
     # Lopsided proposals, so that their Hastings ratios matter.
     model = replace(model, affinities=Affinities(np.arange(size) // 3, np.array([[9, 2], [2, 1]])))
     prior = Prior(model.names, np.diag([1.25, 2.5]), np.array([-0.5, 0.25]), "")
