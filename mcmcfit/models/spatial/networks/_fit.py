@@ -110,7 +110,7 @@ def _distances(matrix: Any, sources: Array) -> dict[float, int]:
         if not fresh.any():
             break
         reached[entered] |= fresh
-        counts[float(distance)] = np.count_nonzero(np.unpackbits(fresh.view(np.uint8)))
+        counts[float(distance)] = int(np.bitwise_count(fresh).sum())
     return counts | {np.inf: len(sources) * (size - 1) - sum(counts.values())}
 
 
