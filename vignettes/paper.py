@@ -44,5 +44,5 @@ check.plot()
 
 # %%
 fits["History"] = mf.logit(formulas["Medical"] + " + I(ptl > 0)", births, prior="weak", seed=1)
-print(mf.compare(fits, draws=2000).drop(columns="model").round(2))
+print(mf.compare(fits, draws=2000).round(2))
 plt.show()
