@@ -70,3 +70,10 @@ def test_complete_separation_leaves_a_wedge_of_the_prior(model):
         angle=lambda draws: np.arctan(-draws[fit.names[0]] / draws[fit.names[1]]),
     )
     assert_moments(derived, {"radius": radius, "angle": (edges.mean(), np.ptp(edges) / 12**0.5)})
+
+
+def test_a_level_with_a_slope_of_its_own_still_mixes():
+    rng, shares = np.random.default_rng(1), 1 / np.arange(1, 21)
+    levels = pd.Categorical(rng.choice(20, 600, p=shares / shares.sum()))
+    d = pd.DataFrame({"x": rng.normal(size=600), "f": levels, "y": rng.random(600) < 0.1})
+    assert mf.logit("y ~ x * f", d, prior="weak", seed=1, mcmc=2000).info["converged"]

@@ -94,6 +94,11 @@ def _rough_factor(likelihood: Blueprint[Likelihood], prior: Prior, mode: Mode) -
         if len(rows) and not values[rows].any() and len(chosen) < size - 1:
             levels[rows], values[rows] = len(chosen), column[rows]
             chosen.append(j)
+        elif len(rows) and values[rows].all() and np.ptp(levels[rows]) == 0:
+            # A second coefficient of a loose level, as in x * factor, must move with the first.
+            first = chosen[levels[rows[0]]]
+            if heights[first] * spreads[first] > 1:
+                return None
     if ((heights * spreads)[chosen] ** 2).sum() < ROUGH:
         return None
     return Factor(own[chosen], spreads[chosen], levels, values)
