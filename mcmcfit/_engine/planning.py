@@ -57,22 +57,22 @@ def choose_sampler(
     built = target.build()
     trial = _first_trial(built, mode, rng, cells)
     if trial.inefficiency < NEAR_NORMAL:
-        return _jumps(target, names, trial.proposal, cells)
+        return jumps(target, names, trial.proposal, cells)
     dear = cells / built.dim > 60 * (built.dim + 10)  # in rows, about twice the work of the bends
     if most_inefficiency and dear and 1 < built.dim <= MOST_MIXED:
         proposal, inefficiency = bend_proposal(built, trial, rng)
         if inefficiency < min(3, 0.9 * trial.inefficiency):
-            return _jumps(target, names, proposal, cells, trial.root)
+            return jumps(target, names, proposal, cells, trial.root)
     # In many dimensions a sample hides much of the sticking, which only dear trajectories excuse.
     if trial.inefficiency < 3 * most_inefficiency and (built.dim <= MOST_MIXED or cells > COSTLY):
         single = Mixture(np.ones(1), trial.centre[None], trial.root[None], max(12.0, built.dim))
         sample = adapt_mixture(built, single, rng, 2 * len(trial.points))
         if sample.inefficiency < most_inefficiency:
-            return _jumps(target, names, sample.mixture.blueprint, cells, trial.root)
+            return jumps(target, names, sample.mixture.blueprint, cells, trial.root)
     return trajectories(target, names, trial.root, walls, "Hamiltonian Monte Carlo")
 
 
-def _jumps(
+def jumps(
     target: Blueprint[Target],
     names: tuple[str, ...],
     proposal: Blueprint[StudentMixture],

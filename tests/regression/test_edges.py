@@ -8,13 +8,15 @@ from hypothesis import strategies as st
 
 import mcmcfit as mf
 from mcmcfit.models.regression import _edges
-from reference import assert_moments
+from reference import assert_moments, assert_quantiles
 
 CONSTRAINTS = {
     "signs, with the origin on their edge": lambda b: (b[1:] >= 0).all(0),
     "an order": lambda b: (b[2] < b[3]) & (b[3] < b[1]),
     "a disc": lambda b: b[1] ** 2 + b[2] ** 2 < 0.04,
     "a hole, which is not convex": lambda b: (b[1] - 0.25) ** 2 + (b[2] + 0.05) ** 2 > 0.01,
+    "a gap": lambda b: abs(b[1] - 0.27) > 0.2,
+    "opposite corners": lambda b: (b[1] - 0.27) * (b[2] + 0.05) > 0,
 }
 
 
@@ -41,3 +43,23 @@ def test_draws_are_those_of_the_free_posterior_that_obey(name):
     assert obeys(fit.draws.T).all()
     moments = dict(zip(fit.names, np.c_[kept.mean(0), kept.std(0)], strict=True))
     assert_moments(fit, moments, reference_ess=len(kept) / 2)
+
+
+BALANCED = pd.DataFrame({"x": [0, 1] * 100, "y": [0] * 100 + [1] * 100, "g": [*range(25)] * 8})
+SPLITTING = {
+    "a gap": lambda b: 0.0 if abs(b[1]) > 0.7 else -np.inf,
+    "a moment prior": lambda b: 3 * np.log(b[1] ** 2 + 1e-300),
+}
+
+
+@pytest.mark.parametrize("name", SPLITTING)
+def test_mirror_images_get_equal_shares(name):
+    fit = mf.logit("y ~ x", BALANCED, prior=SPLITTING[name], seed=1)
+    assert_quantiles(fit, {"x": [0]}, [0.5])
+
+
+@pytest.mark.parametrize("name", SPLITTING)
+@pytest.mark.parametrize("model", [mf.hlogit, mf.hpoisson])
+def test_a_hierarchical_model_refuses_a_split_posterior(model, name):
+    with pytest.raises(mf.InputError, match="separate parts"):
+        model("y ~ x", BALANCED, group="g", prior=SPLITTING[name], seed=1)

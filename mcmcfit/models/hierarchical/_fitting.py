@@ -22,6 +22,7 @@ from mcmcfit.models.hierarchical._groups import Groups
 from mcmcfit.models.hierarchical._normal_model import NormalModel
 from mcmcfit.models.hierarchical.fit import HierarchicalFit
 from mcmcfit.models.regression._edges import climb_within_edges
+from mcmcfit.models.regression._parts import find_parts
 from mcmcfit.models.regression._starts import first_point, walls_of
 from mcmcfit.results.family import Family
 
@@ -44,6 +45,12 @@ class Summit:
             if (clearances(walls, point) <= 1e-9).any() or target.log_density(point)[0] == -np.inf:
                 point = first_point(target, prior, walls, settings)
             mode, walls = climb_within_edges(target, prior, point, walls, settings.rng, 1e-3)
+        if find_parts(posterior, prior, mode, settings.rng):
+            raise InputError(
+                "The prior splits the posterior into separate parts or leaves a hole in it, which "
+                "a hierarchical model's sampler may not cross. Give a prior with one peak, whose "
+                "constraints are signs, orders or another convex region, and fit each part alone."
+            )
         return cls(posterior, walls, mode, prior)
 
     def starts(self, given: Array, settings: Settings) -> list[Array]:

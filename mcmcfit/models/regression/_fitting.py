@@ -22,6 +22,7 @@ from mcmcfit._types import Array, Generator, State
 from mcmcfit.models.regression._edges import climb_within_edges, doubting_walls
 from mcmcfit.models.regression._heavy_tails import stretches
 from mcmcfit.models.regression._levels import split_off_levels
+from mcmcfit.models.regression._parts import find_parts
 from mcmcfit.models.regression._separation import is_loose
 from mcmcfit.models.regression._starts import first_point, starting_states, walls_of
 from mcmcfit.models.regression._tall import subsampler
@@ -53,7 +54,11 @@ def plan(
     if not mode.least_curvature > 1e-4 * weights.sum():
         require_proper()
     states = starting_states(target, prior.names, mode, walls, settings)
-    recipe = _sampler(posterior, prior, mode, walls, len(weights) * target.dim, settings.rng)
+    cells, rng = len(weights) * target.dim, settings.rng
+    if parts := find_parts(posterior, prior, mode, rng):
+        recipe, spread = parts.plan(posterior, prior.names, cells, settings.chains, rng)
+        return recipe, spread if settings.start is None else states
+    recipe = _sampler(posterior, prior, mode, walls, cells, rng)
     local = recipe.kernel.part in {Bouncing, Hamiltonian}
     if local and not prior.function:
         starts = np.array([state["position"] for state in states])
