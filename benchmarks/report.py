@@ -63,21 +63,24 @@ def sweep_tables() -> list[str]:
             function, comma, rest = name.partition(",")
             shown = f"`{function}`{comma}{rest}"
             cells = [figure(run["seconds"], 2) + "†" * (run["converged"] is False) for run in runs]
-            functions.append([shown, runs[0]["shape"], runs[1]["shape"], *cells])
+            words = zip(*(run["shape"].split() for run in runs), strict=True)
+            shapes = " ".join(" / ".join(dict.fromkeys(word)) for word in words)
+            functions.append([shown, shapes, *cells])
             for method in runs[0]["methods"]:
                 times = [run["methods"][method] for run in runs]
-                if any(times):
+                if max(filter(None, times), default=0) > 0.01:
                     methods.setdefault(method, {})[shown] = times
     rows = []
     for method, results in sorted(methods.items()):
         slowest = max(results, key=lambda name: max(filter(None, results[name])))
         cells = ["refused" if time is None else figure(time, 2) for time in results[slowest]]
         rows.append([f"`{method}`", slowest, *cells])
-    sizes = ["Small, s", "Large, s", "10 x large, s"]
+    sizes = ["Small, s", "Large, s", "Largest, s"]
     return [
         "## Every function",
-        table(["Function", "Small", "Large", *sizes], functions),
+        table(["Function", "Sizes", *sizes], functions),
         "## Every method, on the result where it is slowest",
+        "Methods that never took a hundredth of a second are left out.",
         table(["Method", "Of", *sizes], rows),
     ]
 

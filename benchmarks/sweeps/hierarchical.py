@@ -69,10 +69,10 @@ def ecological(name: str, large: int, data: Any) -> Subject:
 
 
 SUBJECTS = [
-    mixed("hregress", "", 25, 1000, random="1 + age"),
-    mixed("hlogit", "", 25, 1000, random="1 + age"),
+    mixed("hregress", "", 25, 4000, random="1 + age"),
+    mixed("hlogit", "", 25, 4000, random="1 + age"),
     mixed("hlogit", ", tiny groups", 2, 500),
-    mixed("hpoisson", "", 25, 1000, random="1 + age"),
+    mixed("hpoisson", "", 25, 4000, random="1 + age"),
     mixed("hpoisson", ", overdispersed", 25, 300, overdispersion=True),
     Subject("hnormal", "{:,} studies", 10, 100, studies, partial(mf.hnormal, "y", "se", seed=1)),
     ecological("hier_ei", 200, precincts),

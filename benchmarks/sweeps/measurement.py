@@ -96,7 +96,7 @@ def item_response(name: str, shape: str, small: int, large: int, data: Any, call
 SUBJECTS = [
     factor_model("factanal", 100, 2000, 20, 4, ordinal=0),
     factor_model("factanal, a factor too many", 100, 1000, 12, 2, ordinal=0, spare=1),
-    factor_model("ordfactanal", 100, 400, 15, 3, ordinal=15),
+    factor_model("ordfactanal", 100, 1000, 15, 3, ordinal=15),
     factor_model("ordfactanal, a factor too many", 100, 200, 10, 1, ordinal=10, spare=1),
     factor_model("mixfactanal", 100, 500, 12, 2, ordinal=6),
     Subject(
@@ -108,13 +108,13 @@ SUBJECTS = [
         lambda stack: mf.procrustes(stack[1:], stack[0], translation=True, dilation=True),
     ),
     item_response(
-        "irt1d, roll calls", "100 x {:,}", 30, 200, roll_calls, lambda d: mf.irt1d(d, seed=1)
+        "irt1d, roll calls", "100 x {:,}", 30, 600, roll_calls, lambda d: mf.irt1d(d, seed=1)
     ),
     item_response(
         "irt1d, a test",
         "{:,} x 30",
         100,
-        300,
+        1000,
         lambda rng, rows: exam(rng, rng.normal(size=rows)),
         lambda d: mf.irt1d(d, store_item=True, seed=1),
     ),
@@ -146,7 +146,7 @@ SUBJECTS = [
         "irt_hier1d",
         "{:,} x 30",
         100,
-        300,
+        1000,
         pupils,
         lambda d: mf.irt_hier1d(d[0], "~ age + school", d[1], seed=1),
     ),

@@ -116,8 +116,8 @@ SMALL = {wide: 5, towns: 8}
 # The data oppose the first of these bounds.
 SIGNS = dict.fromkeys(["female[T.True]", "age", "visits"], stats.halfnorm(0, 1))
 SUBJECTS = [
-    *(subject(model, ROWS, 1_000, survey) for model in RESPONSES),
-    *(subject(f"{model}, tall", ROWS, 20_000, survey) for model in RESPONSES),
+    *(subject(model, ROWS, 10_000, survey) for model in RESPONSES),
+    *(subject(f"{model}, tall", ROWS, 100_000, survey) for model in RESPONSES),
     subject("tregress, df estimated", ROWS, 10_000, survey, df=None),
     subject("logit, wide", COLUMNS, 25, wide, "y ~ ."),
     subject("mnl, wide", COLUMNS, 8, wide, "y ~ ."),
