@@ -9,9 +9,11 @@ anchors are predicted well enough, and so at worst takes in every row, which is 
 import functools
 import itertools
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from mcmcfit._inputs.design import Rows
 from mcmcfit._inputs.scenarios import Step
@@ -145,22 +147,11 @@ class Averager:
 
         return total
 
-    def _fixed_part(self, rows: Rows) -> Array:
-        x = self.shares @ rows.x
-        return self.parameters[:, : len(x)] @ x + self.shares @ rows.offset
-
-    @functools.cached_property
-    def _other_part(self) -> Array | float:
-        """What a subclass's link adds to the fitted rows' average, such as group effects."""
-        if self.fit._has_plain_link:
-            return 0.0
-        rows = self.fit._rows
-        return self._total(self.family.mean, rows, self.shares)(0) - self._fixed_part(rows)
-
-    def mean(self, rows: Rows) -> Total:
-        if self.linear and _differ_only_in_x(rows, self.fit._rows):
-            return lambda _: self._fixed_part(rows) + self._other_part
-        return self._total(self.family.mean, rows, self.shares)
+    def mean(self, rows: Rows, shares: Array | None = None) -> Total:
+        shares = self.shares if shares is None else shares
+        if self.linear:
+            rows, shares = _merged(rows, shares)
+        return self._total(self.family.mean, rows, shares)
 
     @np.errstate(all="ignore")
     def derivatives(self, rows: Rows, steps: Iterable[tuple[str, Step]]) -> dict[str, Array]:
@@ -173,7 +164,7 @@ class Averager:
                 moving[name] = np.flatnonzero(change.any(0))
                 rates.append(change[:, moving[name]] * shares[:, None])
             else:
-                ends = (self._total(self.family.mean, end, shares) for end in (above, below))
+                ends = (self.mean(end, shares) for end in (above, below))
                 result[name] = self.draws(difference(*ends))
         if moving:
             values = self.draws(self._through_eta(rows, list(moving.values()), np.hstack(rates)))
@@ -196,6 +187,22 @@ class Averager:
             return np.stack([np.einsum("d...j,dj->d...", s, own[:, at]) for s, at in parts], -1)
 
         return total
+
+
+def _merged(rows: Rows, shares: Array) -> tuple[Rows, Array]:
+    """One average row for each group, or for them all, which is as good where the mean is eta."""
+    groups = rows.columns.get("group")
+    codes = np.zeros(len(shares), np.intp) if groups is None else groups.factorize()[0]
+    totals = np.bincount(codes, shares)
+    parts = shares / np.where(totals != 0, totals, 1)[codes]
+    if groups is None:
+        average, members = parts[None], rows[:1]
+    else:
+        average = scipy.sparse.csc_array((parts, codes, np.arange(len(codes) + 1)))
+        members = rows[np.unique(codes, return_index=True)[1]]
+    x, offset = average @ rows.x, average @ rows.offset
+    matrices = {key: average @ matrix for key, matrix in rows.matrices.items()}
+    return replace(members, x=x, offset=offset, matrices=matrices), totals
 
 
 def _weighted(values: Array, weights: Array) -> Array:
