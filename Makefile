@@ -51,7 +51,7 @@ $(BIN)/python:
 
 # The first build installs the package; later ones compile only what changed.
 $(VENV)/.built: pyproject.toml $(SOURCES) | $(BIN)/python
-	@echo "Compiling the kernels, which takes a couple of minutes the first time."
+	@echo "Compiling the kernels, which takes a few minutes the first time."
 	$(if $(filter pyproject.toml,$?),$(INSTALL),$(BIN)/python setup.py -q build_ext --inplace)
 	$(BIN)/python -m compileall -q mcmcfit
 	touch $@

@@ -1,8 +1,8 @@
 # Coordinates that straighten a large table's likelihood, a curved ridge in its two log odds.
 #
 # Across the ridge runs the `level`, the log odds of the whole table, and along it the `gap` between
-# the rows' log odds. The ridge narrows as the rates near 0 or 1, and the level's unit narrows alike.
-# Past a gap of 16 the map goes on in a straight line, so that it can always be inverted:
+# the rows' log odds. The ridge narrows as the rates near 0 or 1, and the level's unit narrows
+# alike. Past a gap of 16 the map goes on in a straight line, so that it can always be inverted:
 # `tilt` says what share of any further gap row 0 takes.
 
 from libc.math cimport sqrt
