@@ -14,6 +14,7 @@ from mcmcfit._engine.progress import Progress
 from mcmcfit._engine.run import Checkpoint, Recipe, Run
 from mcmcfit._engine.worker import Worker, remote_stint
 
+MOST_REFUSALS = 8
 # The name under which workers keep each recipe, the same for a fit and its extensions.
 _tokens: weakref.WeakKeyDictionary[Recipe, str] = weakref.WeakKeyDictionary()
 
@@ -113,7 +114,8 @@ class ExecutorCrew(Crew):
     """Stints carry only a chain's state; the data follow when a worker says it lacks them.
 
     An executor cannot be told which worker to use. So the first chain that a worker turns away
-    takes the data, and any others that it turns away wait until that stint is back.
+    takes the data, and any others that it turns away wait until that stint is back. If the copy
+    went astray, another is sent only once the executor keeps choosing workers that lack it.
     """
 
     def __init__(self, run: Run, executor: Executor) -> None:
@@ -122,6 +124,8 @@ class ExecutorCrew(Crew):
         self.token = _tokens.setdefault(run.recipe, uuid.uuid4().hex)
         self.checkpoints = list(run.checkpoints)
         self.carriers: dict[str, int] = {}  # the chain that is taking the data to each worker
+        self.served: set[str] = set()  # the workers for which a copy has been sent
+        self.refusals = [0] * len(self.chains)  # of each chain, since its last stint
 
     def sweeps(self, chain: int) -> int:
         return self.checkpoints[chain].sweeps
@@ -132,15 +136,19 @@ class ExecutorCrew(Crew):
     def submit(self, chain: int, until: int) -> Future[Any]:
         run = self.run
         recipe = run.recipe if chain in self.carriers.values() else None
-        return self.executor.submit(
-            remote_stint, self.token, recipe, self.checkpoints[chain], until, run.burnin, run.thin
-        )
+        stint = self.checkpoints[chain], until, run.burnin, run.thin
+        return self.executor.submit(remote_stint, self.token, recipe, *stint, uuid.uuid4().hex)
 
     def collect(self, chain: int, result: Checkpoint | str) -> None:
         if isinstance(result, str):
-            if (carrier := self.carriers.setdefault(result, chain)) != chain:
-                self.waiting[chain] = carrier
+            self.refusals[chain] += 1
+            if result in self.carriers:
+                self.waiting[chain] = self.carriers[result]
+            elif result not in self.served or self.refusals[chain] >= MOST_REFUSALS:
+                self.carriers[result] = chain
+                self.served.add(result)
             return
+        self.refusals[chain] = 0
         self.carriers = {worker: c for worker, c in self.carriers.items() if c != chain}
         self.waiting = {other: c for other, c in self.waiting.items() if c != chain}
         self.draws[chain, self.kept(self.sweeps(chain)) : self.kept(result.sweeps)] = result.ahead

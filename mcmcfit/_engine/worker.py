@@ -65,9 +65,18 @@ _MOST_STINT_VALUES = 1 << 22
 
 
 def remote_stint(
-    token: str, recipe: Recipe | None, checkpoint: Checkpoint, until: int, burnin: int, thin: int
+    token: str,
+    recipe: Recipe | None,
+    checkpoint: Checkpoint,
+    until: int,
+    burnin: int,
+    thin: int,
+    ticket: str,
 ) -> Checkpoint | str:
-    """The chain a little later, its new draws `ahead`; lacking the recipe, this process's name."""
+    """The chain a little later, its new draws `ahead`; lacking the recipe, this process's name.
+
+    `ticket` makes each call new, since Dask would answer a repeated one with its last result.
+    """
     with _recipes_lock:
         recipe = recipe or _recipes.get(token)
         if recipe is None:
