@@ -23,7 +23,7 @@ def trace(fit: Chain, parameters: Any = None, *, most: int = 12, ax: Any = None)
     names, labels = panels.chain.names, np.array(fit.iterations)
     columns = 1 if ax is not None and np.size(ax) < 2 * len(names) else 2
     size = 9, 1.3 * len(names) + 1.4
-    panels.take(ax, (len(names), 2), size, columns * len(names), (0.2, 0.5), width_ratios=[5, 2])
+    panels.take(ax, (len(names), 2), size, columns * len(names), (0.4, 0.5), width_ratios=[5, 2])
     for k, name in enumerate(names):
         values, left = panels.chain[name], panels.axes[columns * k]
         title(left, name, 70)
